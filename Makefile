@@ -1,0 +1,79 @@
+PYTHON ?= python3
+# The labelled sets and stream.jsonl.gz, for `make model` and the benchmarks (docs/training.md).
+TIDEGATE_DATA ?= ../shared/data
+export TIDEGATE_DATA
+
+BIN := .venv/bin
+PIP := -m pip install --quiet --constraint constraints.txt
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
+# $(call need,PROGRAM,DEBIAN PACKAGES,HOMEBREW FORMULA)
+define need
+	@command -v $(1) >/dev/null || { \
+	  echo "Installing $(1)"; \
+	  if command -v apt-get >/dev/null; then \
+	    $(SUDO) apt-get update -qq && \
+	    $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $(2) >/dev/null; \
+	  else $(if $(3),brew install $(3),echo "Skipped: no apt-get"); fi; }
+endef
+
+.PHONY: demo install test lint chaos bench quality model redis tools
+
+demo: .venv/.base redis
+	@$(BIN)/tidegate demo $(FILE)
+
+install: .venv/.dev .venv-triton/.ready redis tools
+
+test: install
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+chaos: install
+	$(BIN)/pytest -m chaos --timeout 3600
+
+bench: install
+	$(BIN)/python -m benchmarks.speed
+
+quality: .venv/.dev
+	$(BIN)/python -m benchmarks.quality
+
+model: .venv/.dev
+	$(BIN)/tidegate train training/recipes/en.toml --data $(TIDEGATE_DATA)
+
+redis:
+	$(call need,redis-server,redis-server,redis)
+
+# What the tests of the desk and of deploy/ drive.
+tools: $(BIN)/promtool
+	$(call need,chromium,chromium fonts-noto-core)
+
+# Unpacked, not installed: Debian's package would start a Prometheus server on this machine.
+$(BIN)/promtool: | .venv/.base
+	@if command -v apt-get >/dev/null; then \
+	  $(SUDO) apt-get update -qq && cd "$$(mktemp -d)" && chmod 777 . && \
+	  { apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus; } && \
+	  dpkg-deb --extract *.deb . && cp usr/bin/promtool $(CURDIR)/$@ && rm -r "$$PWD"; fi
+
+.venv/.base: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python $(PIP) --editable .
+	@touch $@
+
+.venv/.dev: .venv/.base
+	$(BIN)/python $(PIP) --editable '.[train,dev]'
+	@touch $@
+
+# NVIDIA's wheel holds a real Triton server, for Linux. Its Python backend needs numpy 1, so it
+# gets an environment of its own, which borrows torch from the main one.
+.venv-triton/.ready: .venv/.base
+	$(PYTHON) -m venv .venv-triton
+ifeq ($(shell uname),Linux)
+	.venv-triton/bin/python $(PIP) --no-deps nvidia-pytriton==0.7.0 'numpy<2'
+	echo $(CURDIR)/.venv/lib/python3*/site-packages > "$$(echo .venv-triton/lib/python3*/site-packages)/main.pth"
+endif
+	@touch $@
