@@ -1,0 +1,116 @@
+import fcntl
+import os
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Test processes run side by side, and torch's threads would only fight over the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+from tests import tiny
+from tests.servers import kafka
+from tests.servers import triton as triton_server
+from tests.servers.redis import Redis
+from tests.servers.stream import Stream
+from tidegate import Moderator
+
+ROOT = Path(__file__).parents[1]
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def workshop(tmp_path_factory):
+    """The folder where the tiny model was trained, once for all test processes."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "workshop"
+    folder.mkdir(exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "repository/tiny/1").exists():
+            tiny.build(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_settings(workshop):
+    return {"model": str(workshop / "repository/tiny"), "policy": str(workshop / "policy.toml")}
+
+
+@pytest.fixture(scope="session")
+def tiny_flags(tiny_settings):
+    return [f"--{name}={value}" for name, value in tiny_settings.items()]
+
+
+@pytest.fixture(scope="session")
+def tiny_moderator(tiny_settings):
+    with Moderator(**tiny_settings) as moderator:
+        yield moderator
+
+
+@pytest.fixture(scope="session")
+def moderator():
+    """The shipped model."""
+    with Moderator() as moderator:
+        yield moderator
+
+
+@pytest.fixture(scope="session")
+def repository(workshop, tmp_path_factory):
+    """The committed model and the tiny one, for Triton."""
+    if not triton_server.WHEEL.exists():
+        pytest.skip("Triton's server runs on Linux only; `make install` sets it up there")
+    folder = tmp_path_factory.mktemp("repository")
+    (folder / "en").symlink_to(ROOT / "model_repository/en")
+    (folder / "tiny").symlink_to(workshop / "repository/tiny")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def triton(repository, tmp_path_factory):
+    with triton_server.Triton(repository, tmp_path_factory.mktemp("triton")) as server:
+        yield server
+
+
+@pytest.fixture
+def redis(tmp_path):
+    with Redis(tmp_path) as server:
+        yield server
+
+
+@pytest.fixture
+def cluster():
+    with closing(kafka.RealCluster() if kafka.REAL_BROKERS else kafka.MockCluster()) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def mock_only():
+    if kafka.REAL_BROKERS:
+        pytest.skip("this test controls the broker, so it needs the mock cluster")
+
+
+@pytest.fixture
+def stream(cluster, redis, tmp_path, tiny_settings, triton):
+    """Workers score the tiny model on Triton: without torch they start in a second."""
+    with closing(
+        Stream(cluster, redis, tmp_path, triton=triton.address, **tiny_settings)
+    ) as stream:
+        yield stream
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = ROOT / os.environ.get("TIDEGATE_DATA", "../shared/data")
+    if not (folder / "stream.jsonl.gz").exists():
+        pytest.skip("the public data sets are absent; name their folder in TIDEGATE_DATA")
+    return folder

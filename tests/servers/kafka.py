@@ -1,0 +1,70 @@
+"""librdkafka's mock cluster with its fault controls, or the broker in TIDEGATE_TEST_BROKERS."""
+
+import ctypes
+import os
+from ctypes import c_char_p, c_int, c_size_t, c_void_p
+
+import confluent_kafka.cimpl
+from confluent_kafka.admin import AdminClient, NewTopic
+
+REAL_BROKERS = os.environ.get("TIDEGATE_TEST_BROKERS")
+PRODUCE = 0
+
+# The extension module links librdkafka, so its handle finds the C functions.
+library = ctypes.CDLL(confluent_kafka.cimpl.__file__)
+
+
+def call(name, *arguments, returns=c_int):
+    function = getattr(library, f"rd_kafka_{name}")
+    function.restype = returns
+    return c_void_p(function(*arguments)) if returns is c_void_p else function(*arguments)
+
+
+class MockCluster:
+    def __init__(self):
+        config = call("conf_new", returns=c_void_p)
+        call("conf_set", config, b"log_level", b"0", None, c_size_t(0))
+        self._host = call("new", 0, config, None, c_size_t(0), returns=c_void_p)
+        self._cluster = call("mock_cluster_new", self._host, 1, returns=c_void_p)
+        self.brokers = self._mock("cluster_bootstraps", returns=c_char_p).decode()
+        self._mock("group_initial_rebalance_delay_ms", 0)
+        self._mock("set_group_consumer_heartbeat_interval_ms", 300)
+        self._mock("set_group_consumer_session_timeout_ms", 5000)
+
+    def _mock(self, name, *arguments, **options):
+        return call(f"mock_{name}", self._cluster, *arguments, **options)
+
+    def create(self, topic, partitions=4):
+        assert self._mock("topic_create", topic.encode(), partitions, 1) == 0
+
+    def down(self):
+        self._mock("broker_set_down", 1)
+
+    def up(self):
+        self._mock("broker_set_up", 1)
+
+    def refuse_deliveries(self, error, times):
+        errors = (c_int * times)(*[error] * times)
+        self._mock("push_request_errors_array", PRODUCE, c_size_t(times), errors)
+
+    def accept_deliveries(self):
+        self._mock("clear_request_errors", PRODUCE)
+
+    def close(self):
+        self._mock("cluster_destroy")
+        call("destroy", self._host)
+
+
+class RealCluster:
+    def __init__(self):
+        self.brokers = REAL_BROKERS
+        self._admin = AdminClient({"bootstrap.servers": self.brokers})
+        self._topics = []
+
+    def create(self, topic, partitions=4):
+        self._admin.create_topics([NewTopic(topic, partitions)])[topic].result()
+        self._topics.append(topic)
+
+    def close(self):
+        for deleted in self._admin.delete_topics(self._topics).values() if self._topics else []:
+            deleted.result()

@@ -1,0 +1,79 @@
+"""NVIDIA's Triton server, from the `nvidia-pytriton` wheel that `make install` sets up."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+from tests.servers.waiting import wait_for
+from tidegate.demo.servers import free_port
+
+VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
+ENVIRONMENT = Path(__file__).parents[2] / ".venv-triton"
+PACKAGES = ENVIRONMENT / f"lib/python{VERSION}/site-packages"
+WHEEL = PACKAGES / "pytriton/tritonserver"
+
+
+class Triton:
+    def __init__(self, repository, folder, *options):
+        self.repository, self.folder, self.options = repository, Path(folder), options
+        self.port = free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self.process = None
+        backends = self.folder / "backends"
+        shutil.copytree(WHEEL / "backends/python", backends / "python")
+        stub = WHEEL / f"python_backend_stubs/{VERSION}/triton_python_backend_stub"
+        shutil.copy(stub, backends / "python")
+        shutil.copytree(Path(__file__).with_name("triton_backend"), backends / "pytorch")
+
+    def start(self, repository=None):
+        libraries = [PACKAGES / "nvidia_pytriton.libs", sysconfig.get_config_var("LIBDIR")]
+        log = self.folder / "triton.log"
+        self._shared_memory = f"tidegate_{os.getpid()}_{self.port}_"
+        with log.open("wb") as output:
+            self.process = subprocess.Popen(
+                [
+                    WHEEL / "bin/tritonserver",
+                    f"--model-repository={repository or self.repository}",
+                    f"--backend-directory={self.folder / 'backends'}",
+                    f"--backend-config=python,shm-region-prefix-name={self._shared_memory}",
+                    "--disable-auto-complete-config",
+                    "--allow-http=false",
+                    "--allow-metrics=false",
+                    "--grpc-address=127.0.0.1",
+                    f"--grpc-port={self.port}",
+                    *self.options,
+                ],
+                env={
+                    "PATH": f"{ENVIRONMENT / 'bin'}:{os.defpath}",
+                    "LD_LIBRARY_PATH": ":".join(map(str, libraries)),
+                },
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        wait_for(lambda: "Started GRPC" in log.read_text() or self.process.poll() is not None, 120)
+        assert self.process.poll() is None, log.read_text()[-3000:]
+        return self
+
+    def send(self, number):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, number)
+
+    def kill(self):
+        if self.process:
+            self.send(signal.SIGKILL)
+            self.process.wait()
+            self.process = None
+            for region in Path("/dev/shm").glob(f"{self._shared_memory}*"):
+                region.unlink(missing_ok=True)
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.kill()

@@ -1,0 +1,95 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tidegate.text.clean import clean, name_emoji
+from tidegate.text.language import known_part
+from tidegate.text.lexicon import Lexicon
+
+WORDS = (
+    "the you a is are and to of it good god such loser moron ass cop ha u shut up was we in park"
+)
+LEXICON = Lexicon(WORDS.split())
+
+
+@pytest.mark.parametrize(
+    "disguised",
+    [
+        "such a mo\u200br\u00ado\u200dn",
+        "such a mоrоn",
+        "such a 𝓂ℴ𝓇ℴ𝓃",
+        "such a ᴍᴏʀᴏɴ",
+        "such a 🅼🅾🆁🅾🅽",
+        "such a m̸̢ó̴r̷o̶n̸",
+        "such a m0r0n",
+        "such a m o r o n",
+        "s.u.c.h a m-o-r-o-n",
+        "s u c h a m o r o n",
+        "such a mooooroooon",
+        "such a mo**ro**n",
+        "such a m*or*on",
+        "such a <i>mo</i>r&#111;n",
+        "such a m&amp;#111;ron",
+        "such<br/>a\nmoron",
+    ],
+)
+def test_a_disguise_is_undone(disguised):
+    assert clean(disguised, LEXICON) == "such a moron"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Seats 455 and 8008, gate A55, $100 at 10am, 1,000,000 mp3",
+        "https://www.example.org/m0r0n/aaa_b_c?x=1&copy=2",
+        "Привет, сор и оса на iPhone",
+        "র\u200d্যাব কোনো ক্\u200cক ভালো",
+        "می\u200cخواهم",
+        "a family 👨\u200d👩\u200d👧 in 🇧🇩",
+        "très bien, señor",
+        "<you are such a moron> f**k",
+    ],
+)
+def test_real_text_comes_through_unharmed(text):
+    assert clean(text, LEXICON) == text
+
+
+def test_a_stretched_word_takes_its_fuller_common_reading():
+    assert clean("goooood loooser", LEXICON) == "good loser"
+
+
+def test_what_a_tag_points_to_is_kept():
+    assert clean('<a href="http://spam.example">hi</a>', LEXICON) == "http://spam.example hi"
+
+
+def test_emoji_become_their_names():
+    assert name_emoji("🖕🖕🖕🖕 👍🏿").split("]")[:3] == [
+        " [middle finger",
+        "  [middle finger",
+        "   [thumbs up dark skin tone",
+    ]
+
+
+@given(st.text(st.characters() | st.sampled_from("a1 .*_<>&;#\u200d\u0301\ud83dо😀\x85")))
+def test_any_text_is_left_fit_to_detect_and_tokenize(text):
+    cleaned = clean(text, LEXICON)
+    assert cleaned == " ".join(cleaned.split())
+    assert name_emoji(known_part(cleaned, ["en"], LEXICON)).encode() is not None
+
+
+@pytest.mark.parametrize(
+    ("text", "known"),
+    [
+        ("We was in the park and it is good.", "We was in the park and it is good."),
+        ("Nous sommes allés au marché ce matin pour acheter des légumes.", ""),
+        ("আজ সকালে আবহাওয়া খুব সুন্দর ছিল।", ""),
+        (
+            "Wir haben heute den ganzen Tag im Garten gearbeitet. You are a moron.",
+            "You are a moron.",
+        ),
+        ("Сегодня очень хорошая погода, и мы гуляем you are a loser", "you are a loser"),
+        ("lol 😂 ok", "lol 😂 ok"),
+    ],
+)
+def test_a_foreign_passage_is_dropped_and_hides_nothing(text, known):
+    assert known_part(text, ["en"], LEXICON) == known

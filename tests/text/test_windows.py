@@ -1,0 +1,23 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tidegate.text.windows import bucket, cut
+
+
+@given(st.integers(0, 300), st.integers(2, 40), st.integers(0, 20))
+def test_every_short_run_of_tokens_is_whole_in_some_window(count, size, overlap):
+    overlap = min(overlap, size // 2)
+    windows = cut(list(range(count)), size, overlap)
+    assert all(len(window) == min(count, size) for window in windows)
+    for start in range(count - overlap):
+        assert any(window[0] <= start and start + overlap <= window[-1] for window in windows)
+
+
+@given(st.lists(st.lists(st.integers(0, 9), min_size=1, max_size=100)), st.integers(128, 600))
+def test_bucketing_keeps_each_window_once_and_within_the_budget(windows, budget):
+    found = []
+    for batch in bucket(windows, budget):
+        assert batch.input_ids.size <= budget
+        for row, ids, mask in zip(batch.rows, batch.input_ids, batch.attention_mask, strict=True):
+            found.append((row, ids[mask == 1].tolist()))
+    assert sorted(found) == list(enumerate(windows))

@@ -1,0 +1,70 @@
+"""TorchScript in this process, on the CPU or a GPU."""
+
+import threading
+import warnings
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tidegate.engines import Scored
+from tidegate.errors import ScoringError, TidegateError
+from tidegate.text.windows import Batch
+
+# Python prepares batches on one core, which cannot keep more threads than this busy.
+_MOST_THREADS = 8
+
+
+def load_network(weights: Path, device: str = "cpu") -> Any:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # torch.jit is deprecated; Triton needs it.
+            return torch.jit.load(weights, map_location=device).eval()
+    except (RuntimeError, AssertionError) as error:
+        reason = str(error).strip().splitlines()[0]
+        raise TidegateError(f"cannot load {weights} on {device}: {reason}") from None
+
+
+class LocalEngine:
+    def __init__(self, weights: Path, device: str = "auto") -> None:
+        if device == "auto":
+            device = "cuda" if torch.cuda.is_available() else "cpu"
+        self._device = device
+        self._network = load_network(weights, device)
+        self._pool = _single_core_threads() if device == "cpu" else ThreadPoolExecutor(1)
+
+    def submit(self, batch: Batch) -> Future[Scored]:
+        return self._pool.submit(self._score, batch)
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _score(self, batch: Batch) -> Scored:
+        try:
+            # The optimizer recompiles for each new shape, and gains nothing here.
+            with torch.inference_mode(), torch.jit.optimized_execution(False):
+                scores, tiers = self._network(
+                    torch.from_numpy(batch.input_ids).to(self._device),
+                    torch.from_numpy(batch.attention_mask).to(self._device),
+                )
+                return Scored(scores.cpu().numpy(), tiers.cpu().numpy().ravel())
+        except (RuntimeError, IndexError) as error:
+            reason = str(error).strip().splitlines()[-1]
+            raise ScoringError(f"the model raised: {reason}") from None
+
+
+def _single_core_threads() -> ThreadPoolExecutor:
+    """A batch for each core. Cores that share one batch stall whenever Python takes one of them."""
+    original = torch.get_num_threads()
+    count = min(original, _MOST_THREADS)
+    everyone = threading.Barrier(count)
+
+    def settle(_: int) -> None:
+        torch.get_num_threads()  # A thread takes the process's default on its first call.
+        torch.set_num_threads(1)
+        everyone.wait()
+
+    pool = ThreadPoolExecutor(count, "tidegate-engine")
+    list(pool.map(settle, range(count)))
+    torch.set_num_threads(original)
+    return pool

@@ -1,0 +1,52 @@
+"""Cuts token sequences into overlapping windows, and groups windows into padded batches."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Triton merges only requests of equal shape, so batches are padded to a few lengths.
+_PADDED_LENGTHS = np.array([8, 12, 16, 20, 24, 32, 40, 48, 64, 80, 96, 128, 192, 256, 384, 512])
+MAX_BATCH_ROWS = 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Windows padded on the right. `rows` are their places in the list that was bucketed."""
+
+    rows: NDArray[np.intp]
+    input_ids: NDArray[np.int32]
+    attention_mask: NDArray[np.int32]
+
+
+def cut(tokens: list[int], size: int, overlap: int) -> list[list[int]]:
+    """Windows of at most `size` that cover every run of `overlap + 1` tokens; at least one.
+
+    The last window ends with the text, so that no stub is scored without its context.
+    """
+    if len(tokens) <= size:
+        return [tokens]
+    last = len(tokens) - size
+    return [tokens[start : start + size] for start in (*range(0, last, size - overlap), last)]
+
+
+def pad(windows: Sequence[list[int]], rows: NDArray[np.intp], length: int) -> Batch:
+    """The chosen rows as one batch. Padding is token 0, which the mask hides."""
+    chosen = [windows[row] for row in rows.tolist()]
+    mask = np.arange(length) < np.fromiter(map(len, chosen), np.intp)[:, None]
+    input_ids = np.zeros(mask.shape, np.int32)
+    input_ids[mask] = np.fromiter(chain.from_iterable(chosen), np.int32)
+    return Batch(rows, input_ids, mask.astype(np.int32))
+
+
+def bucket(windows: Sequence[list[int]], token_budget: int) -> Iterator[Batch]:
+    """Every window once, beside others of its length, in batches of `token_budget` at most."""
+    lengths = np.fromiter(map(len, windows), np.intp)
+    padded = _PADDED_LENGTHS[np.searchsorted(_PADDED_LENGTHS, lengths)]
+    for length in np.unique(padded).tolist():
+        rows = np.flatnonzero(padded == length)
+        step = min(MAX_BATCH_ROWS, max(1, token_budget // length))
+        for start in range(0, len(rows), step):
+            yield pad(windows, rows[start : start + step], length)
