@@ -1,0 +1,1 @@
+"""The comments that wait for people, and what people decide."""

@@ -1,0 +1,1 @@
+"""The worker: from a Kafka topic to verdicts, flags, dead letters and the review queue."""
