@@ -1,0 +1,1 @@
+"""Scoring files: readers, writers and resuming."""

@@ -1,0 +1,147 @@
+"""An output file that survives a kill or a full disk, with each row in it exactly once.
+
+Rows go to `OUT.partial`. After each chunk is on disk, `OUT.checkpoint` is replaced to say how many
+rows and bytes are whole. A new run cuts the partial file back to that. `OUT` appears only complete.
+"""
+
+import fcntl
+import gzip
+import hashlib
+import json
+import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from tidegate.backfill.archive import Archive
+from tidegate.backfill.scoring import Totals
+from tidegate.backfill.writers import Layout
+from tidegate.errors import TidegateError
+from tidegate.model_folder import checksum
+from tidegate.moderator import Moderator
+from tidegate.records import to_json
+
+CHECKPOINT_FORMAT = 1
+
+
+def describe_job(archive: Archive, moderator: Moderator) -> dict[str, str]:
+    """Digests of all that decides the output's rows."""
+    options = archive.options
+    parts = {
+        "input": [checksum(file) for file in archive.files] if archive.is_rereadable else None,
+        "model": [moderator.model.id, moderator.model.manifest.checksums],
+        "policy": moderator.policy.id,
+        "choice of columns or shard": [
+            archive.mapping.model_dump(exclude_defaults=True),
+            [options.format, options.encoding, archive.shard.first, archive.shard.of],
+        ],
+    }
+    return {name: hashlib.sha256(to_json(part)).hexdigest()[:16] for name, part in parts.items()}
+
+
+class OutputFile:
+    def __init__(self, path: Path, layout: Layout, job: dict[str, str]) -> None:
+        self._path = path
+        self._partial = path.with_name(path.name + ".partial")
+        self._checkpoint = path.with_name(path.name + ".checkpoint")
+        self._layout = layout
+        self._job = job
+        self.totals = Totals()
+        self.is_finished = False
+        """True if an earlier run was killed between finishing the file and tidying up."""
+
+    def open(self, archive: Archive, *, overwrite: bool, restart: bool) -> Self:
+        if self._path.exists() and any(
+            f.exists() and f.samefile(self._path) for f in archive.files
+        ):
+            raise TidegateError(f"{self._path} is an input; choose another output")
+        saved = None if restart else self._load()
+        if saved and saved["complete"] and self._path.exists() and not self._partial.exists():
+            self.is_finished = True
+        elif self._path.exists() and not overwrite and not (saved and saved["complete"]):
+            raise TidegateError(f"{self._path} exists; choose another name or give --overwrite")
+        self._file = self._partial.open("ab", buffering=0)
+        try:
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise TidegateError(f"another run is writing {self._path}") from None
+        if saved and (archive.is_rereadable or self.is_finished):
+            if self._partial.stat().st_size < saved["bytes"] and not self.is_finished:
+                raise TidegateError(f"{self._partial} has lost rows; start again with --restart")
+            self._file.truncate(0 if self.is_finished else saved["bytes"])
+            self.totals = Totals(
+                Counter(saved["actions"]), Counter(saved["labels"]), saved["errors"]
+            )
+        else:
+            self._checkpoint.unlink(missing_ok=True)
+            self._file.truncate(0)
+            self._append(self._layout.header())
+        return self
+
+    def write(self, rows: Sequence[dict[str, Any]]) -> None:
+        self._append(self._layout.encode(rows))
+        self.totals.add(rows)
+        self._save(complete=False)
+
+    def finish(self) -> None:
+        if not self.is_finished:
+            whole = self._partial
+            if self._layout.kind == "parquet":
+                whole = self._path.with_name(self._path.name + ".converting")
+                self._layout.write_parquet(self._partial, whole)
+                with whole.open("rb") as file:
+                    os.fsync(file.fileno())
+            self._save(complete=True)
+            whole.replace(self._path)
+        self._partial.unlink(missing_ok=True)
+        self._checkpoint.unlink()
+
+    def close(self) -> None:
+        self._file.close()
+        if not self._checkpoint.exists():  # Not one chunk was written, so there is nothing to keep.
+            self._partial.unlink(missing_ok=True)
+
+    def _append(self, data: bytes) -> None:
+        if self._path.suffix.lower() == ".gz" and self._layout.kind != "parquet":
+            data = gzip.compress(data, 3)  # Members in a row are one gzip file.
+        rest = memoryview(data)
+        while rest:
+            rest = rest[self._file.write(rest) :]
+        os.fsync(self._file.fileno())
+
+    def _save(self, *, complete: bool) -> None:
+        state = {
+            "format": CHECKPOINT_FORMAT,
+            "job": self._job,
+            "bytes": os.fstat(self._file.fileno()).st_size,
+            "complete": complete,
+            "actions": self.totals.actions,
+            "labels": self.totals.labels,
+            "errors": self.totals.first_errors,
+        }
+        staged = self._checkpoint.with_name(self._checkpoint.name + ".new")
+        with staged.open("wb") as file:
+            file.write(to_json(state))
+            file.flush()
+            os.fsync(file.fileno())
+        staged.replace(self._checkpoint)
+
+    def _load(self) -> dict[str, Any] | None:
+        if not self._checkpoint.exists():
+            return None
+        try:
+            saved: dict[str, Any] = json.loads(self._checkpoint.read_bytes())
+            if saved["format"] > CHECKPOINT_FORMAT:
+                raise TidegateError(f"{self._checkpoint} was written by a newer Tidegate")
+            changed = [name for name, digest in self._job.items() if saved["job"][name] != digest]
+        except (ValueError, KeyError, TypeError):
+            raise TidegateError(
+                f"{self._checkpoint} is damaged; start again with --restart"
+            ) from None
+        if changed:
+            raise TidegateError(
+                f"the unfinished {self._path} was begun with another {' and '.join(changed)}; "
+                "go back to that, or start again with --restart"
+            )
+        return saved

@@ -1,0 +1,47 @@
+"""What CSV and spreadsheets share: finding the header, and naming a row's cells."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tidegate.backfill.readers.rows import ReadOptions, column_key
+from tidegate.errors import BadRecordError, TidegateError
+from tidegate.records import Record
+
+HEADER_SEARCH_ROWS = 50
+
+
+def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> int | None:
+    """The index of the row that names a text column; titles and notes above it are passed over."""
+    wanted = set(map(column_key, options.text_columns))
+    found = [index for index, row in enumerate(rows) if wanted & set(map(column_key, row))]
+    if not found:
+        return None
+    # A title can be the single word "Comment". The header is then the next row with cells.
+    following = next((i for i in range(found[0] + 1, len(rows)) if width(rows[i])), None)
+    if width(rows[found[0]]) == 1 and following in found and width(rows[following]) > 1:
+        return following
+    return found[0]
+
+
+def width(row: Sequence[Any]) -> int:
+    """The number of cells that hold something."""
+    return sum(bool(str(cell).strip()) for cell in row)
+
+
+def column_names(header: Sequence[str], options: ReadOptions) -> list[str]:
+    names = [cell.strip() for cell in header]
+    keys = list(map(column_key, names))
+    for wanted in ("id", *options.text_columns):
+        if keys.count(column_key(wanted)) > 1:
+            raise TidegateError(f"has two columns named {wanted}; rename one")
+    return names
+
+
+def name_cells(names: Sequence[str], cells: Sequence[Any]) -> Record | BadRecordError:
+    if len(cells) > len(names) and width(cells[len(names) :]):
+        return BadRecordError(
+            "bad_row",
+            f"{len(cells)} cells under a header of {len(names)}; "
+            "a cell that holds the separator needs quotes",
+        )
+    return dict(zip(names, cells, strict=False))

@@ -1,0 +1,98 @@
+"""One output row for each input row, in order."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tidegate.backfill.archive import Entry
+from tidegate.comment import Comment
+from tidegate.errors import BadRecordError, OutageError
+from tidegate.mapping import Deletion
+from tidegate.moderator import Moderator, chunks, text_size
+from tidegate.outages import backoff, settle
+from tidegate.verdict import Verdict
+
+_FAILURES_BEFORE_GIVING_UP = 60
+_ERRORS_SHOWN = 5
+
+
+class Scored(NamedTuple):
+    row: dict[str, Any]
+    """A verdict; or, with the action `error` or `skipped`, why the row has none."""
+    text: str
+
+
+@dataclass
+class Totals:
+    actions: Counter[str] = field(default_factory=Counter)
+    labels: Counter[str] = field(default_factory=Counter)
+    """Keyed by action and label: `flag spam`."""
+    first_errors: list[str] = field(default_factory=list)
+
+    def add(self, rows: Iterable[dict[str, Any]]) -> None:
+        for row in rows:
+            self.actions[row["action"]] += 1
+            for label in row["labels"]:
+                self.labels[f"{row['action']} {label}"] += 1
+            if row["action"] == "error" and len(self.first_errors) < _ERRORS_SHOWN:
+                self.first_errors.append(f"{', '.join(row['origin'].values())}: {row['error']}")
+
+
+def score_entries(moderator: Moderator, entries: Iterable[Entry]) -> Iterator[list[Scored]]:
+    """Chunks of results. The next chunk is read while the model works on this one."""
+    waiting: deque[tuple[list[Entry], list[Comment], Callable[[], list[Verdict]]]] = deque()
+
+    def oldest() -> list[Scored]:
+        chunk, comments, finish = waiting.popleft()
+        outcomes = iter(settle(moderator, comments, finish, wait_a_while))
+        return [
+            Scored(row_for(entry, next(outcomes)), entry.event.text)
+            if isinstance(entry.event, Comment)
+            else Scored(row_for(entry, entry.event), "")
+            for entry in chunk
+        ]
+
+    for chunk in chunks(entries, lambda entry: text_size(entry.event)):
+        comments = [entry.event for entry in chunk if isinstance(entry.event, Comment)]
+        waiting.append((chunk, comments, moderator.submit(comments)))
+        if len(waiting) > 1:
+            yield oldest()
+    while waiting:
+        yield oldest()
+
+
+def wait_a_while(error: OutageError, failures: int) -> None:
+    """Sits out about two minutes of an outage."""
+    if failures >= _FAILURES_BEFORE_GIVING_UP:
+        raise error
+    time.sleep(backoff(failures))
+
+
+def row_for(entry: Entry, outcome: Verdict | Deletion | BadRecordError | None) -> dict[str, Any]:
+    if isinstance(outcome, Verdict):
+        return vars(outcome)
+    failed = isinstance(outcome, BadRecordError)
+    reason = (
+        outcome.cause
+        if isinstance(outcome, BadRecordError)
+        else "delete"
+        if outcome
+        else "filtered"
+    )
+    return {
+        "schema_version": 1,
+        "id": entry.event.id if isinstance(entry.event, Comment | Deletion) else _id_of(entry),
+        "action": "error" if failed else "skipped",
+        "labels": [],
+        "scores": {},
+        "reasons": [reason],
+        **({"error": str(outcome)} if failed else {}),
+        "origin": entry.origin,
+    }
+
+
+def _id_of(entry: Entry) -> str:
+    own = entry.record.get("id")
+    return str(own if isinstance(own, str | int) and own != "" else entry.number)

@@ -1,0 +1,60 @@
+"""The `tidegate` command. Each command imports what it needs only when it runs."""
+
+import os
+import signal
+import sys
+from importlib.metadata import entry_points, version
+from typing import Annotated
+
+import typer
+
+from tidegate.cli import check, demo, publish, review, run, score
+from tidegate.errors import TidegateError
+
+_FAILED = 2
+
+
+def build() -> typer.Typer:
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        # Typer's tracebacks can show local variables, which hold comments and passwords.
+        pretty_exceptions_enable=False,
+    )
+    app.callback()(_root)
+    for command in (demo.demo, score.score, run.run, check.check, publish.publish):
+        app.command()(command)
+    app.add_typer(review.app, name="review")
+    for point in entry_points(group="tidegate.commands"):
+        app.command(point.name)(point.load())
+    return app
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(version("tidegate"))
+        raise typer.Exit
+
+
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Scores comments for abuse: from Kafka, from files, and with people for the unsure ones."""
+
+
+def main() -> None:
+    # The tokenizer's own threads would compete with the model's.
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # Ends like Ctrl-C, so that servers and files are tidied up.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        build()()
+    except (TidegateError, OSError) as error:
+        if isinstance(error, OSError):
+            error.args = (f"{error.filename or ''}: {error.strerror or error}".lstrip(": "),)
+        print(f"tidegate: {' '.join(str(error.args[0]).split())}", file=sys.stderr)
+        sys.exit(_FAILED)

@@ -1,0 +1,149 @@
+"""`tidegate score`."""
+
+import os
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tidegate.cli import options
+from tidegate.errors import TidegateError
+
+if TYPE_CHECKING:
+    from tidegate.backfill.archive import Archive
+    from tidegate.backfill.scoring import Totals
+    from tidegate.backfill.writers import Layout
+    from tidegate.moderator import Moderator
+
+
+def score(
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="Files or folders; - is standard input.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="A .jsonl, .csv or .parquet file; a rerun resumes it."),
+    ] = None,
+    text: Annotated[list[str] | None, typer.Option(help="Score this comment; repeatable.")] = None,
+    to: Annotated[
+        str | None, typer.Option(metavar="NAME", help="On standard output: jsonl, csv or table.")
+    ] = None,
+    text_column: options.Text = None,
+    id_column: options.Id = None,
+    keep: options.Keep = None,
+    format: options.Format = None,
+    encoding: options.Encoding = "utf-8",
+    shard: Annotated[str, typer.Option(metavar="I/N", help="Every Nth row, from row I.")] = "0/1",
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace a finished output.")
+    ] = False,
+    restart: Annotated[
+        bool, typer.Option("--restart", help="Discard an unfinished output.")
+    ] = False,
+    model: options.Model = None,
+    policy: options.Policy = None,
+    triton: options.Triton = None,
+    device: options.Device = None,
+    config: options.Config = None,
+) -> None:
+    """Score files of comments. Exits with 1 if some row could not be read."""
+    from tidegate.backfill.archive import Archive, Shard
+    from tidegate.backfill.readers.rows import ReadOptions
+    from tidegate.backfill.writers import Layout
+    from tidegate.cli.display import console, show_totals
+    from tidegate.moderator import Moderator
+
+    if bool(files) == bool(text) or (text and output):
+        raise TidegateError("give files (- for standard input), or else --text without --output")
+    kind = _output_kind(output, to)
+    settings = options.load_settings(
+        config, model=model, policy=policy, triton=triton, device=device,
+        text=text_column, id=id_column, keep=keep,
+    )  # fmt: skip
+    reading = ReadOptions(format=format, encoding=encoding)
+    archive = Archive(files or [], settings.mapping, reading, Shard.parse(shard))
+    with Moderator.from_settings(settings) as moderator:
+        layout = Layout(kind, moderator.labels, settings.mapping.keep)
+        if output:
+            totals = _to_file(archive, moderator, layout, output, overwrite, restart)
+        else:
+            totals = _to_standard_output(archive, text, moderator, layout)
+    if not text:
+        show_totals(totals, console(stderr=True))
+    raise typer.Exit(1 if totals.actions["error"] else 0)
+
+
+def _output_kind(output: Path | None, to: str | None) -> str:
+    from tidegate.backfill.readers import ending
+    from tidegate.backfill.writers import OUTPUT_FORMATS
+
+    if output:
+        if ending(output) not in OUTPUT_FORMATS or output.name.lower().endswith(".parquet.gz"):
+            raise TidegateError(
+                f"{output} must end in .jsonl or .csv (with or without .gz), or .parquet"
+            )
+        return OUTPUT_FORMATS[ending(output)]
+    if to not in (None, "jsonl", "csv", "table"):
+        raise TidegateError("--to is jsonl, csv or table")
+    return to or ("table" if sys.stdout.isatty() else "jsonl")
+
+
+def _to_file(
+    archive: "Archive",
+    moderator: "Moderator",
+    layout: "Layout",
+    path: Path,
+    overwrite: bool,
+    restart: bool,
+) -> "Totals":
+    from tidegate.backfill.output_file import OutputFile, describe_job
+    from tidegate.backfill.scoring import score_entries
+    from tidegate.cli.display import progress
+
+    out = OutputFile(path, layout, describe_job(archive, moderator))
+    with closing(out.open(archive, overwrite=overwrite, restart=restart)):
+        if done := out.totals.actions.total():
+            print(f"Going on after {done:,} rows.", file=sys.stderr)
+        try:
+            with progress(archive) as advance:
+                for chunk in score_entries(
+                    moderator, [] if out.is_finished else archive.entries(done)
+                ):
+                    out.write([result.row for result in chunk])
+                    advance(len(chunk))
+            out.finish()
+        except OSError as error:
+            raise TidegateError(
+                f"cannot write {path}: {error.strerror}; the same command goes on from here"
+            ) from None
+    return out.totals
+
+
+def _to_standard_output(
+    archive: "Archive", texts: list[str] | None, moderator: "Moderator", layout: "Layout"
+) -> "Totals":
+    from tidegate.backfill.archive import Entry
+    from tidegate.backfill.scoring import Totals, score_entries
+    from tidegate.cli.display import console, progress, verdict_table
+    from tidegate.comment import Comment
+
+    typed = [Entry(n, {}, {}, Comment(str(n), text)) for n, text in enumerate(texts or [], 1)]
+    totals = Totals()
+    try:
+        with progress(archive, shown=not sys.stdout.isatty()) as advance:
+            sys.stdout.buffer.write(layout.header())
+            for chunk in score_entries(moderator, typed or archive.entries()):
+                rows = [result.row for result in chunk]
+                if layout.kind == "table":
+                    console().print(verdict_table(chunk, header=not totals.actions))
+                else:
+                    sys.stdout.buffer.write(layout.encode(rows))
+                    sys.stdout.buffer.flush()
+                totals.add(rows)
+                advance(len(chunk))
+    except BrokenPipeError:
+        # `| head` has seen enough. Leave at once, before Python tries to flush again.
+        os._exit(0)
+    return totals
