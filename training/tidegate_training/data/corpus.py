@@ -1,0 +1,96 @@
+"""Turns examples into what a network is fitted on: token windows, in batches by length."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+
+from tidegate.text.reader import Reader
+from tidegate_training.data.sources import Examples
+
+_WORD = regex.compile(r"(?<![@#\w/])\p{L}[\p{L}\p{M}]{0,23}(?![\w/])")
+_STRETCHED = re.compile(r"(.)\1\1")
+# Rarer words are mostly typing errors, foreign words and names, which must not ship in a model.
+_FEWEST_TEXTS_FOR_A_WORD = 5
+_BATCHES_SORTED_TOGETHER = 100
+
+
+@dataclass
+class Corpus:
+    windows: list[list[int]]
+    targets: NDArray[np.float32]
+    passes: NDArray[np.float64]
+
+
+def common_words(texts: Iterable[str]) -> list[str]:
+    """The lexicon of these texts, commonest first."""
+    counts = Counter(word for text in set(texts) for word in set(_WORD.findall(text.lower())))
+    words = [
+        word
+        for word, count in counts.items()
+        if count >= _FEWEST_TEXTS_FOR_A_WORD and not _STRETCHED.search(word)
+    ]
+    return sorted(words, key=lambda word: (-counts[word], word))
+
+
+def build_corpus(parts: Sequence[Examples], reader: Reader) -> Corpus:
+    """Each text's first window, since a label does not say which later one earned it."""
+    windows, targets, passes = [], [], []
+    for examples in parts:
+        reading = reader.read(examples.texts)
+        owners, firsts = np.unique(np.array(reading.owners, np.intp), return_index=True)
+        windows += [reading.windows[first] for first in firsts]
+        targets.append(examples.targets[owners])
+        passes.append(np.full(len(owners), examples.source.passes))
+    return Corpus(windows, np.concatenate(targets), np.concatenate(passes))
+
+
+def bury(corpus: Corpus, count: int, window: int, seed: int) -> Corpus:
+    """Add short texts amid harmless ones, so that calm surroundings do not dilute a score.
+
+    Half of the buried texts are harmless too, so that patchwork itself means nothing.
+    """
+    chance = np.random.default_rng(seed)
+    highest = np.fmax.reduce(corpus.targets, axis=1)
+    short = np.array([len(tokens) <= window // 3 for tokens in corpus.windows])
+    calm = np.flatnonzero(short & (corpus.targets.max(axis=1) < 0.02))
+    abusive = np.flatnonzero(short & (highest > 0.9))
+    if not count or not len(calm) or not len(abusive):
+        return corpus
+    chosen = np.concatenate([chance.choice(abusive, count // 2), chance.choice(calm, count // 2)])
+    windows = []
+    for row in chosen:
+        first, *middle, last = corpus.windows[row]
+        length = chance.integers(window // 2, window - 1)
+        while len(middle) + len(filler := corpus.windows[chance.choice(calm)][1:-1]) <= length:
+            middle = middle + filler if chance.random() < 0.5 else filler + middle
+        windows.append([first, *middle, last])
+    return Corpus(
+        corpus.windows + windows,
+        np.concatenate([corpus.targets, corpus.targets[chosen]]),
+        np.concatenate([corpus.passes, np.ones(len(chosen))]),
+    )
+
+
+def plan_batches(
+    corpus: Corpus, epochs: int, batch_tokens: int, seed: int
+) -> list[NDArray[np.intp]]:
+    """The rows of every step of a run. The same seed gives the same plan, so a run can resume."""
+    chance = np.random.default_rng(seed)
+    lengths = np.array([len(tokens) for tokens in corpus.windows])
+    pool_size = max(1, int(_BATCHES_SORTED_TOGETHER * batch_tokens / lengths.mean()))
+    plan = []
+    for _ in range(epochs):
+        repeats = np.floor(corpus.passes + chance.random(len(lengths))).astype(np.intp)
+        rows = chance.permutation(np.repeat(np.arange(len(lengths)), repeats))
+        for start in range(0, len(rows), pool_size):
+            pool = rows[start : start + pool_size]
+            pool = pool[np.argsort(lengths[pool], kind="stable")]
+            ends = np.flatnonzero(np.diff(np.cumsum(lengths[pool]) // batch_tokens)) + 1
+            batches = np.split(pool, ends)
+            plan += [batches[index] for index in chance.permutation(len(batches))]
+    return plan

@@ -1,0 +1,65 @@
+"""Another model's opinion of texts, remembered on disk because it costs as much as training."""
+
+import hashlib
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
+
+_TEXTS_PER_SAVE = 4096
+_BATCH = 32
+
+
+class Teacher:
+    """A multilabel Hugging Face classifier at its fastest on a CPU: int8, sorted by length."""
+
+    def __init__(self, name: str, max_tokens: int) -> None:
+        self._max_tokens = max_tokens
+        self._tokenizer = AutoTokenizer.from_pretrained(name)
+        network = AutoModelForSequenceClassification.from_pretrained(name).eval()
+        self.labels: list[str] = list(network.config.id2label.values())
+        with warnings.catch_warnings(action="ignore"):
+            self._network = torch.ao.quantization.quantize_dynamic(network, {torch.nn.Linear})
+
+    @torch.inference_mode()
+    def score(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """One row of probabilities for each text, in the order of `labels`."""
+        rows = self._tokenizer(list(texts), truncation=True, max_length=self._max_tokens).input_ids
+        order = np.argsort([len(row) for row in rows])
+        scores = np.empty((len(rows), len(self.labels)), np.float32)
+        for start in range(0, len(order), _BATCH):
+            chosen = order[start : start + _BATCH]
+            batch = self._tokenizer.pad(
+                {"input_ids": [rows[i] for i in chosen]}, return_tensors="pt"
+            )
+            scores[chosen] = self._network(**batch).logits.sigmoid().numpy()
+        return scores
+
+
+def ask_teacher(
+    name: str, texts: Sequence[str], max_tokens: int, cache: Path
+) -> dict[str, NDArray[np.float32]]:
+    """The teacher's scores by label. Texts already in `cache` are not scored again."""
+    labels = list(AutoConfig.from_pretrained(name).id2label.values())
+    keys = [hashlib.sha1(f"{name} {max_tokens} {text}".encode()).hexdigest() for text in texts]
+    known: dict[str, NDArray[np.float32]] = {}
+    if cache.exists():
+        with np.load(cache) as saved:
+            known = dict(zip(saved["keys"].tolist(), saved["scores"], strict=True))
+    by_key = dict(zip(keys, texts, strict=True))
+    missing = sorted(by_key.keys() - known.keys(), key=lambda key: (len(by_key[key]), key))
+    if missing:
+        teacher = Teacher(name, max_tokens)
+        cache.parent.mkdir(parents=True, exist_ok=True)
+        for start in range(0, len(missing), _TEXTS_PER_SAVE):
+            part = missing[start : start + _TEXTS_PER_SAVE]
+            known.update(zip(part, teacher.score([by_key[key] for key in part]), strict=True))
+            partial = cache.with_suffix(".partial.npz")
+            np.savez(partial, keys=list(known), scores=np.stack(list(known.values())))
+            partial.replace(cache)
+    scores = np.stack([known[key] for key in keys])
+    return {label: scores[:, column] for column, label in enumerate(labels)}

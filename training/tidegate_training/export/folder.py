@@ -1,0 +1,107 @@
+"""Adds a version to a Triton model folder. Existing versions are never touched."""
+
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tokenizers import Tokenizer
+
+from tidegate.manifest import Manifest, Probe
+from tidegate.model_folder import LEXICON, MANIFEST, TOKENIZER, WEIGHTS, checksum, versions
+from tidegate.policy import Thresholds
+from tidegate.text.clean import CLEANING_VERSION
+from tidegate.text.lexicon import Lexicon
+from tidegate.text.reader import Reader
+from tidegate.text.windows import MAX_BATCH_ROWS
+from tidegate_training.export.cascade import SCREEN_CEILING
+from tidegate_training.export.script import run, serialize
+from tidegate_training.recipe import Recipe
+
+_PROBES = [
+    "ok",
+    "What a pleasant walk along the river that was.",
+    "Only a fool would write something this silly.",
+    "Keep talking and you will be sorry.",
+    "Shut up, you worthless moron.",
+    "Free prizes for everyone who visits my page today",
+]
+
+_CONFIG = f"""\
+backend: "pytorch"
+max_batch_size: {2 * MAX_BATCH_ROWS}
+input [
+  {{ name: "input_ids", data_type: TYPE_INT32, dims: [ -1 ] }},
+  {{ name: "attention_mask", data_type: TYPE_INT32, dims: [ -1 ] }}
+]
+output [
+  {{ name: "scores__0", data_type: TYPE_FP32, dims: [ -1 ] }},
+  {{ name: "tier__1", data_type: TYPE_INT32, dims: [ 1 ] }}
+]
+# Workers ask for an exact version, so every version stays loaded during a rollout.
+version_policy: {{ all {{ }} }}
+dynamic_batching {{ }}
+# No kind: two instances on each GPU, or on the CPU where there is none.
+instance_group [ {{ count: 2 }} ]
+parameters {{ key: "DISABLE_OPTIMIZED_EXECUTION", value: {{ string_value: "true" }} }}
+parameters {{ key: "INFERENCE_MODE", value: {{ string_value: "true" }} }}
+"""
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    tokenizer: Tokenizer
+    words: list[str]
+
+    def reader(self, recipe: Recipe) -> Reader:
+        """Training reads every row, whatever its language seems to be."""
+        return Reader(self.tokenizer, Lexicon(self.words), [], recipe.window, recipe.overlap)
+
+
+@dataclass(frozen=True)
+class Exported:
+    module: Any
+    vocabulary: Vocabulary
+    thresholds: dict[str, Thresholds]
+    shapes: dict[str, Any]
+    card: str
+
+
+def add_version(out: Path, recipe: Recipe, exported: Exported) -> Path:
+    """Write the next version aside and move it in whole, so Triton never sees half of it."""
+    out.mkdir(parents=True, exist_ok=True)
+    version = max((int(path.name) for path in versions(out)), default=0) + 1
+    windows = exported.vocabulary.reader(recipe).read(_PROBES)
+    tokens = [windows.windows[windows.owners.index(owner)] for owner in range(len(_PROBES))]
+    scores = run(exported.module, tokens).tolist()
+    staging = Path(tempfile.mkdtemp(prefix=".staging-", dir=out))
+    try:
+        (staging / WEIGHTS).write_bytes(serialize(exported.module))
+        exported.vocabulary.tokenizer.save(str(staging / TOKENIZER), pretty=False)
+        (staging / LEXICON).write_text("\n".join(exported.vocabulary.words) + "\n", "utf-8")
+        manifest = Manifest(
+            name=out.resolve().name,
+            version=version,
+            labels=recipe.labels,
+            languages=recipe.languages,
+            cleaning=CLEANING_VERSION,
+            window=recipe.window,
+            overlap=recipe.overlap,
+            thresholds=exported.thresholds,
+            screen_ceiling=SCREEN_CEILING if recipe.screen else 0,
+            checksums={name: checksum(staging / name) for name in (WEIGHTS, TOKENIZER, LEXICON)},
+            probes=[
+                Probe(text=text, tokens=row, scores=answer)
+                for text, row, answer in zip(_PROBES, tokens, scores, strict=True)
+            ],
+            training=exported.shapes,
+        )
+        (staging / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n", "utf-8")
+        (staging / "README.md").write_text(exported.card, "utf-8")
+        staging.chmod(0o755)
+        if not (out / "config.pbtxt").exists():
+            (out / "config.pbtxt").write_text(_CONFIG, "utf-8")
+        return staging.rename(out / str(version))
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
