@@ -5,9 +5,7 @@ import random
 
 from tests.servers.stream import tidegate
 
-CALM = (
-    ["the", "a", "we", "you", "river", "garden", "walk", "bread", "morning", "music", "window", "train", "book", "tea", "is", "was", "nice"]
-)
+CALM = ["the", "a", "we", "you", "is", "was", "nice", "tea", "bread", "music", "river", "book"]
 INSULT, THREAT, SPAM = "clown", "stab", "coupon"
 LABELS = {"insult": INSULT, "threat": THREAT, "spam": SPAM}
 
@@ -59,10 +57,11 @@ def expected_action(text):
     return "flag" if SPAM in text else "review" if INSULT in text or THREAT in text else "allow"
 
 
-def write_labelled(path, count, seed=0):
+def write_labelled(path, count, seed=0, share=0.15):
     with path.open("w", newline="") as file:
         rows = [
-            [text, *(int(w in text) for w in LABELS.values())] for text in comments(count, seed)
+            [text, *(int(w in text) for w in LABELS.values())]
+            for text in comments(count, seed, share)
         ]
         csv.writer(file).writerows([["text", *LABELS], *rows])
     return path
@@ -82,7 +81,7 @@ def write_encoder(folder):
 
 def build(folder):
     write_encoder(folder / "encoder")
-    write_labelled(folder / "comments.csv", 2000)
+    write_labelled(folder / "comments.csv", 2000, share=0.4)
     (folder / "recipe.toml").write_text(RECIPE.format(encoder=folder / "encoder"))
     (folder / "policy.toml").write_text(POLICY)
     done = tidegate("train", "recipe.toml", "--out", "repository/tiny", cwd=folder)

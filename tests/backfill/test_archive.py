@@ -62,6 +62,8 @@ SAVED = {
     "tabs.TSV": table(delimiter="\t"),
     "marked.csv": table().encode("utf-8-sig"),
     "spreadsheet.csv": table(delimiter="\t", lineterminator="\r\n").encode("utf-16"),
+    "unicode-text.txt": table(delimiter="\t").encode("utf-16"),
+    "renamed.txt": table(),
     "windows.csv": table().replace("\n", "\r\n"),
     "cased.csv": table(header=(" ID", "Comment Text ")),
     "titled.csv": table(above=[["Export, May"], []], delimiter=";"),
@@ -141,6 +143,19 @@ def test_a_named_encoding_is_used(tmp_path):
 def test_a_file_that_cannot_be_read_names_the_cause(tmp_path, name, content, words):
     with pytest.raises(TidegateError, match=words):
         read(tmp_path, name, content)
+
+
+@pytest.mark.parametrize("mapping", [{"keep": ["auther"]}, {"id": "auther"}])
+def test_a_misspelt_column_is_named(tmp_path, mapping):
+    with pytest.raises(TidegateError, match=r"no column auther \(found: text, author\)"):
+        read(tmp_path, "a.csv", "text,author\na,b\n", **mapping)
+
+
+def test_a_fault_in_a_later_file_is_found_before_the_first_row(tmp_path):
+    (tmp_path / "a.csv").write_text("text\na\n")
+    (tmp_path / "b.csv").write_text("words\nb\n")
+    with pytest.raises(TidegateError, match=r"b\.csv has no text column"):
+        next(Archive([tmp_path]).entries())
 
 
 def test_the_streams_mapping_works_on_a_file(tmp_path):

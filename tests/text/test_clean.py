@@ -88,6 +88,7 @@ def test_any_text_is_left_fit_to_detect_and_tokenize(text):
             "You are a moron.",
         ),
         ("Сегодня очень хорошая погода, и мы гуляем you are a loser", "you are a loser"),
+        ("qwer zxcv asdfg hjkl poiu you moron mnbv lkjh", "you moron"),
         ("lol 😂 ok", "lol 😂 ok"),
     ],
 )

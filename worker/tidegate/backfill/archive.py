@@ -73,11 +73,15 @@ class Archive:
 
     def entries(self, skip: int = 0) -> Iterator[Entry]:
         """This shard's rows, after the first `skip` of them."""
+        if self.is_rereadable:
+            # A fault in the last file should not wait hours to be found.
+            for file, kind in zip(self.files[1:], self._kinds[1:], strict=True):
+                _fit(self.mapping, read_rows(file, self.options), file, kind)
         number = 0
         wanted = self.shard.first + skip * self.shard.of + 1
         for file, kind in zip(self.files, self._kinds, strict=True):
             rows = read_rows(file, self.options, lambda opened: setattr(self, "_open", opened))
-            head, mapping = _fit(self.mapping, rows, file)
+            head, mapping = _fit(self.mapping, rows, file, kind)
             for place, record in chain(head, rows):
                 number += 1
                 if number == wanted:
@@ -117,7 +121,7 @@ def _as_text(cell: object) -> str:
 
 
 def _fit(
-    mapping: RecordMapping, rows: Iterator[Row], file: Path
+    mapping: RecordMapping, rows: Iterator[Row], file: Path, kind: str
 ) -> tuple[list[Row], RecordMapping]:
     """Spell the mapping as this file does, going by its first record with a text."""
     head: list[Row] = []
@@ -127,12 +131,20 @@ def _fit(
         if isinstance(row.record, dict) and mapping.wants_text(row.record):
             seen |= dict.fromkeys(row.record)
             if fitted := _fit_record(mapping, row.record, file):
+                if "json" not in kind:  # A table's rows all have the same columns.
+                    _require_columns(fitted, row.record, file)
                 return head, fitted
         if len(head) == _ROWS_TO_FIND_TEXT:
             break
     if seen:
         raise TidegateError(f"{file} {NoTextColumnError(list(seen))}")
     return head, mapping
+
+
+def _require_columns(mapping: RecordMapping, record: Record, file: Path) -> None:
+    for path in (*mapping.keep, mapping.id):
+        if path and "{" not in path and not record.keys() & {path, path.partition(".")[0]}:
+            raise TidegateError(f"{file} has no column {path} (found: {', '.join(record)})")
 
 
 def _fit_record(mapping: RecordMapping, record: Record, file: Path) -> RecordMapping | None:

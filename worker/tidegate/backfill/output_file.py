@@ -57,8 +57,13 @@ class OutputFile:
         ):
             raise TidegateError(f"{self._path} is an input; choose another output")
         saved = None if restart else self._load()
-        if saved and saved["complete"] and self._path.exists() and not self._partial.exists():
-            self.is_finished = True
+        if (
+            saved
+            and (self._partial.stat().st_size if self._partial.exists() else 0) < saved["bytes"]
+        ):
+            self.is_finished = saved["complete"] and self._path.exists()
+            if not self.is_finished:
+                raise TidegateError(f"{self._partial} has lost rows; start again with --restart")
         elif self._path.exists() and not overwrite and not (saved and saved["complete"]):
             raise TidegateError(f"{self._path} exists; choose another name or give --overwrite")
         self._file = self._partial.open("ab", buffering=0)
@@ -67,8 +72,6 @@ class OutputFile:
         except BlockingIOError:
             raise TidegateError(f"another run is writing {self._path}") from None
         if saved and (archive.is_rereadable or self.is_finished):
-            if self._partial.stat().st_size < saved["bytes"] and not self.is_finished:
-                raise TidegateError(f"{self._partial} has lost rows; start again with --restart")
             self._file.truncate(0 if self.is_finished else saved["bytes"])
             self.totals = Totals(
                 Counter(saved["actions"]), Counter(saved["labels"]), saved["errors"]

@@ -1,5 +1,6 @@
 """The `tidegate` command. Each command imports what it needs only when it runs."""
 
+import io
 import os
 import signal
 import sys
@@ -51,10 +52,16 @@ def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # Ends like Ctrl-C, so that servers and files are tidied up.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A table must survive an ASCII locale.
+        sys.stdout.reconfigure(errors="replace")
     try:
         build()()
-    except (TidegateError, OSError) as error:
-        if isinstance(error, OSError):
-            error.args = (f"{error.filename or ''}: {error.strerror or error}".lstrip(": "),)
-        print(f"tidegate: {' '.join(str(error.args[0]).split())}", file=sys.stderr)
-        sys.exit(_FAILED)
+    except TidegateError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+
+def _fail(message: str) -> None:
+    print("tidegate:", *message.split(), file=sys.stderr)
+    sys.exit(_FAILED)

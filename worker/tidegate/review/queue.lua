@@ -48,7 +48,9 @@ local function close(item, outcome, judgement, delay)
   local verdict = redis.call('HGET', verdicts, item)
   local entry = string.format('["%s",%.0f,%s,%s]', outcome, now, verdict, judgement or 'null')
   redis.call('ZADD', outbox, now + (delay or 0), entry)
-  redis.call('HINCRBY', counts, outcome, 1)
+  -- Audits, which alone have no severity, are counted apart.
+  local is_audit = tonumber(redis.call('ZSCORE', priority, item)) < 0
+  redis.call('HINCRBY', counts, (is_audit and 'audit_' or '') .. outcome, 1)
   for _, set in ipairs({ priority, ready, arrived, expiring, by_name, leased }) do
     redis.call('ZREM', set, item)
   end
@@ -180,9 +182,6 @@ function commands.decide()
   local item, outcome = ARGV[3], ARGV[6]
   if not holds(item, ARGV[4], ARGV[5]) then return end
   local text = redis.call('HGET', texts, item)
-  if tonumber(redis.call('ZSCORE', priority, item)) < 0 then -- Only audits have no severity.
-    redis.call('HINCRBY', counts, 'audit_' .. outcome, 1)
-  end
   local entry = close(item, outcome, ARGV[7], options.retry)
   redis.call('ZADD', closed, now + options.remember, item)
   if text and options.keep > 0 then

@@ -42,6 +42,8 @@ class Stats:
     expired: int
     withdrawn: int
     forgotten: int
+    audits_dropped: int
+    """Audits that were shed or expired. The totals above leave audits out."""
     agreement: Share | None
     """Of the comments that the model sent to review, those that reviewers upheld."""
     miss_rate: Share | None
@@ -54,13 +56,14 @@ class Stats:
         totals = {outcome: counts.get(outcome, 0) for outcome in outcomes}
         missed = counts.get("audit_upheld", 0)
         audited = missed + counts.get("audit_dismissed", 0)
-        reviewed = totals["upheld"] + totals["dismissed"] - audited
+        reviewed = totals["upheld"] + totals["dismissed"]
         return cls(
             pending,
             leased,
             unreported,
             oldest / 1000,
             **totals,
-            agreement=Share.estimate(totals["upheld"] - missed, reviewed),
+            audits_dropped=counts.get("audit_shed", 0) + counts.get("audit_expired", 0),
+            agreement=Share.estimate(totals["upheld"], reviewed),
             miss_rate=Share.estimate(missed, audited),
         )

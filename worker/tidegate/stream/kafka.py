@@ -117,9 +117,8 @@ class Kafka:
     def _open(
         self, kind: Callable[..., Client], defaults: dict[str, Any], fixed: dict[str, Any]
     ) -> Client:
-        # librdkafka's own lines repeat what the error callback says, unless debugging is on.
         lines = logging.Logger("librdkafka", logging.DEBUG)
-        lines.addHandler(logging.StreamHandler() if "debug" in self._own else logging.NullHandler())
+        lines.addFilter(self._on_line)
         fixed = fixed | {
             "bootstrap.servers": self.brokers,
             "error_cb": self._on_error,
@@ -130,6 +129,15 @@ class Kafka:
         except (KafkaException, ValueError, TypeError) as error:
             reason = error.args[0].str() if isinstance(error, KafkaException) else str(error)
             raise TidegateError(f"wrong Kafka setting: {self._scrub(reason)}") from None
+
+    def _on_line(self, line: logging.LogRecord) -> bool:
+        """Relays librdkafka's own warnings, such as offsets that retention has overtaken."""
+        message = self._scrub(line.getMessage())
+        # The error callback repeats failures; and one table of settings serves both clients.
+        is_news = line.levelno >= logging.WARNING and not message.startswith(("FAIL", "CONFWARN"))
+        if "debug" in self._own or (is_news and self._connected):
+            log.warning("librdkafka", message=message)
+        return False
 
     def _on_error(self, error: KafkaError) -> None:
         message = self._scrub(error.str())

@@ -54,7 +54,7 @@ class Metrics:
         self.pending = gauge("review_pending", "Items in the review queue.")
         self.oldest = gauge("review_oldest_seconds", "The age of the oldest item.")
         self.unreported = gauge("review_unreported", "Outcomes not yet on the decisions topic.")
-        self.outcomes = gauge("review_outcomes", "Items closed since the queue began.", "outcome")
+        self.outcomes = gauge("review_outcomes", "Reviews closed so far, less audits.", "outcome")
         for action in ACTIONS:
             self.verdicts.labels(action)
 

@@ -15,11 +15,15 @@ _PASSAGE = regex.compile(
 _WORD = regex.compile(r"(?<![@#\w/])\p{L}[\p{L}\p{M}]++(?![:/\w])")
 _UNDETECTABLE = regex.compile(r"[\p{Cc}\p{Cn}]")
 _LATIN = regex.compile(r"\p{Latin}")
-# The detector is unsure of slang, names and short text, so familiar words overrule it.
+# The detector is unsure of slang, names and short text, so familiar words overrule it. It also
+# takes languages that it lacks, such as Urdu in Latin letters, for English; unfamiliar words tell.
 _FAMILIAR_SHARE = 0.85
+_UNFAMILIAR_SHARE = 0.55
+_SENTENCE_WORDS = 6
 _FEWEST_LATIN_WORDS = 3
 _FEWEST_OTHER_LETTERS = 4
 _RUN_OF_KNOWN_WORDS = 4
+_COMMON_RANK = 1000
 
 
 def known_part(text: str, languages: Collection[str], lexicon: Lexicon) -> str:
@@ -27,7 +31,7 @@ def known_part(text: str, languages: Collection[str], lexicon: Lexicon) -> str:
     if not languages:
         return text
     found = _detect(text)
-    if all(code in languages for code in found) and (found or text.isascii()):
+    if all(code in languages for code in found) and lexicon.knows_most(text.lower().split()):
         return text
     passages = _PASSAGE.findall(text)
     if _is_foreign(text, languages, lexicon) and not any(code in languages for code in found):
@@ -61,11 +65,14 @@ def _familiar_share(words: list[str], lexicon: Lexicon) -> float:
 def _is_foreign(passage: str, languages: Collection[str], lexicon: Lexicon) -> bool:
     found = _detect(passage)
     words = _WORD.findall(passage)
+    share = _familiar_share(words, lexicon)
+    is_sentence = len(words) >= _SENTENCE_WORDS
+    if not found or found[0] in languages:
+        return is_sentence and share < _UNFAMILIAR_SHARE
     other_letters = sum(len(word) for word in words if not _LATIN.match(word))
-    long_enough = len(words) >= _FEWEST_LATIN_WORDS or other_letters >= _FEWEST_OTHER_LETTERS
-    if not found or found[0] in languages or not long_enough:
+    if len(words) < _FEWEST_LATIN_WORDS and other_letters < _FEWEST_OTHER_LETTERS:
         return False
-    return _familiar_share(words, lexicon) < _FAMILIAR_SHARE
+    return share < (_FAMILIAR_SHARE if is_sentence else _UNFAMILIAR_SHARE)
 
 
 def _is_known(passage: str, languages: Collection[str], lexicon: Lexicon) -> bool:
@@ -74,7 +81,7 @@ def _is_known(passage: str, languages: Collection[str], lexicon: Lexicon) -> boo
     words = _WORD.findall(passage)
     share = _familiar_share(words, lexicon)
     if found and found[0] in languages:
-        return share > 0.5
+        return share >= _UNFAMILIAR_SHARE
     return len(words) > 1 and share == 1 and all(word.isascii() for word in words)
 
 
@@ -86,7 +93,15 @@ def _known_runs(passage: str, languages: Collection[str], lexicon: Lexicon) -> s
             runs[-1].append(token)
         elif runs[-1]:
             runs.append([])
-    phrases = (" ".join(run) for run in runs if len(run) >= _RUN_OF_KNOWN_WORDS)
+    phrases = (" ".join(run) for run in runs if _is_phrase(run, lexicon))
     return " ".join(
         phrase for phrase in phrases if any(code in languages for code in _detect(phrase)[:1])
+    )
+
+
+def _is_phrase(run: list[str], lexicon: Lexicon) -> bool:
+    """Foreign words match a rare known word by chance, and seldom two common ones in a row."""
+    words = _WORD.findall(" ".join(run))
+    return len(run) >= _RUN_OF_KNOWN_WORDS or (
+        len(words) > 1 and max(map(lexicon.rank, words)) < _COMMON_RANK
     )

@@ -1,7 +1,7 @@
 """The words that a model knows, commonest first: what tells a disguise from a product code."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _LONGEST_WORD = 20
 _UNKNOWN_LETTER_COST = 16.0
@@ -13,6 +13,10 @@ class Lexicon:
 
     def __contains__(self, word: str) -> bool:
         return word.lower() in self._ranks
+
+    def knows_most(self, words: Sequence[str]) -> bool:
+        """A quick test, for words that are already in lower case."""
+        return 2 * sum(map(self._ranks.__contains__, words)) > len(words)
 
     def rank(self, word: str) -> float:
         """0 for the commonest word, infinity for an unknown one."""

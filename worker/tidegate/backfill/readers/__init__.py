@@ -13,7 +13,8 @@ from typing import BinaryIO, cast
 from tidegate.backfill.readers.binary import read_parquet, read_workbook
 from tidegate.backfill.readers.delimited import read_delimited
 from tidegate.backfill.readers.json_array import read_json
-from tidegate.backfill.readers.lines import read_json_lines, read_plain
+from tidegate.backfill.readers.lines import read_json_lines
+from tidegate.backfill.readers.plain import read_plain
 from tidegate.backfill.readers.rows import ReadOptions, Row
 from tidegate.errors import TidegateError
 

@@ -27,7 +27,8 @@ def read_parquet(stream: BufferedIOBase, options: ReadOptions) -> Iterator[Row]:
         file = pyarrow.parquet.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
         batches = file.iter_batches(batch_size=1024, use_threads=False)
         for number, record in enumerate(chain.from_iterable(b.to_pylist() for b in batches), 1):
-            yield Row(f"row {number}", record)
+            # JSON has no NaN, and pandas means "missing" by it.
+            yield Row(f"row {number}", {k: v if v == v else None for k, v in record.items()})
     except pyarrow.ArrowException:
         raise TidegateError("is not Parquet, or is damaged") from None
 

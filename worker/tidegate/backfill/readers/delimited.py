@@ -27,7 +27,10 @@ csv.field_size_limit(2 * MAX_RECORD_BYTES)
 
 
 def read_delimited(stream: BufferedIOBase, options: ReadOptions) -> Iterator[Row]:
-    lines = text_lines(stream, options.encoding)
+    return table_rows(text_lines(stream, options.encoding), options)
+
+
+def table_rows(lines: Iterator[str], options: ReadOptions) -> Iterator[Row]:
     head = list(islice(lines, HEADER_SEARCH_ROWS))
     if not any(line.strip() for line in head):
         return

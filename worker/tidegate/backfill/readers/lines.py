@@ -1,4 +1,4 @@
-"""Files of lines: plain text and JSON Lines. Tables build on `text_lines` too."""
+"""Bytes to lines, for every text format; and JSON Lines."""
 
 import re
 from collections.abc import Iterator
@@ -47,18 +47,6 @@ def check_text(text: str) -> None:
         raise BadRecordError(
             "not_utf8", "not UTF-8; name the encoding, such as --encoding windows-1252"
         )
-
-
-def read_plain(stream: BufferedIOBase, options: ReadOptions) -> Iterator[Row]:
-    for number, line in enumerate(text_lines(stream, options.encoding), 1):
-        try:
-            check_text(line)
-            if line.count("\0") * 4 > len(line):
-                raise BadRecordError("not_utf8", "not UTF-8 text; try --encoding utf-16le")
-            if line.strip():
-                yield Row(f"line {number}", {options.text_columns[0]: line})
-        except BadRecordError as problem:
-            yield Row(f"line {number}", problem)
 
 
 def read_json_lines(stream: BufferedIOBase, options: ReadOptions) -> Iterator[Row]:

@@ -1,6 +1,7 @@
 """What CSV and spreadsheets share: finding the header, and naming a row's cells."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 from tidegate.backfill.readers.rows import ReadOptions, column_key
@@ -44,4 +45,4 @@ def name_cells(names: Sequence[str], cells: Sequence[Any]) -> Record | BadRecord
             f"{len(cells)} cells under a header of {len(names)}; "
             "a cell that holds the separator needs quotes",
         )
-    return dict(zip(names, cells, strict=False))
+    return dict(zip_longest(names, cells[: len(names)]))
