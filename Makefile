@@ -17,7 +17,7 @@ define need
 	  else $(if $(3),brew install $(3),echo "Skipped: no apt-get"); fi; }
 endef
 
-.PHONY: demo install test lint chaos bench quality model redis tools
+.PHONY: demo install test lint chaos bench bench-scale quality model redis tools
 
 demo: .venv/.base redis
 	@$(BIN)/tidegate demo $(FILE)
@@ -34,10 +34,15 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 chaos: install
-	$(BIN)/pytest -m chaos --timeout 3600
+	$(BIN)/pytest -m chaos --numprocesses 3 --dist worksteal --timeout 1800
+	$(BIN)/python -m benchmarks.soak
 
 bench: install
 	$(BIN)/python -m benchmarks.speed
+
+bench-scale: install
+	$(BIN)/python -m benchmarks.backfill
+	$(BIN)/python -m benchmarks.queue
 
 quality: .venv/.dev
 	$(BIN)/python -m benchmarks.quality
@@ -49,7 +54,7 @@ redis:
 	$(call need,redis-server,redis-server,redis)
 
 # What the tests of the desk and of deploy/ drive.
-tools: $(BIN)/promtool
+tools: $(BIN)/promtool $(BIN)/docker-compose
 	$(call need,chromium,chromium fonts-noto-core)
 
 # Unpacked, not installed: Debian's package would start a Prometheus server on this machine.
@@ -58,6 +63,12 @@ $(BIN)/promtool: | .venv/.base
 	  $(SUDO) apt-get update -qq && cd "$$(mktemp -d)" && chmod 777 . && \
 	  { apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus; } && \
 	  dpkg-deb --extract *.deb . && cp usr/bin/promtool $(CURDIR)/$@ && rm -r "$$PWD"; fi
+
+# Where Docker's own plugin is missing and conda-forge is at hand. Otherwise its test is skipped.
+$(BIN)/docker-compose: | .venv/.base
+	@if ! docker compose version >/dev/null 2>&1 && command -v micromamba >/dev/null; then \
+	  micromamba create --quiet --yes --prefix $(CURDIR)/.venv/compose --channel conda-forge docker-compose && \
+	  ln -s ../compose/bin/docker-compose $@; fi
 
 .venv/.base: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

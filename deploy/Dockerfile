@@ -1,0 +1,20 @@
+# From the repository's root: docker build -f deploy/Dockerfile -t tidegate .
+FROM python:3.11-slim AS build
+# Set this to PyTorch's index of CPU builds to save some gigabytes.
+ARG TORCH_INDEX=
+RUN python -m venv /opt/tidegate
+COPY constraints.txt /source/
+RUN /opt/tidegate/bin/pip install --no-cache-dir ${TORCH_INDEX:+--index-url $TORCH_INDEX} \
+    --constraint /source/constraints.txt torch
+COPY . /source
+RUN /opt/tidegate/bin/pip install --no-cache-dir /source
+
+FROM python:3.11-slim
+COPY --from=build /opt/tidegate /opt/tidegate
+# For Triton, which copies the models from this image so that both sides hold the same files.
+RUN ln -s /opt/tidegate/lib/python3.11/site-packages/tidegate/model_repository /models \
+    && useradd --uid 10001 --no-create-home tidegate
+ENV PATH=/opt/tidegate/bin:$PATH PYTHONUNBUFFERED=1
+USER 10001
+ENTRYPOINT ["tidegate"]
+CMD ["run"]
