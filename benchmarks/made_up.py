@@ -1,0 +1,15 @@
+"""Endless distinct comments, for the runs of millions."""
+
+import random
+
+_OPENINGS = ["Thanks for", "I liked", "Has anyone tried", "We talked about", "Looking forward to"]
+_THINGS = ["the new timetable", "that recipe", "the second chapter", "your photos", "the concert"]
+_RUDE = ["you clown", "what a dumb take", "shut up already"]
+
+
+def made_up(count):
+    """Short and mostly calm, so that reading and writing weigh more than with real traffic."""
+    chance = random.Random(0)
+    for number in range(count):
+        rude = f", {chance.choice(_RUDE)}" if chance.random() < 0.005 else ""
+        yield f"{chance.choice(_OPENINGS)} {chance.choice(_THINGS)} {number}{rude}"

@@ -1,0 +1,174 @@
+"""Comments a second through each interface, beside the peer on the same cores.
+
+Name parts to run only those: `python -m benchmarks.speed api kafka`.
+"""
+
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from itertools import cycle, islice
+
+import numpy as np
+from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+
+from benchmarks.corpus import PEER, STREAM, report, texts
+from benchmarks.workers import FREE_MODEL, running_worker
+from tests.servers.stream import TIDEGATE
+from tests.servers.triton import Triton
+from tidegate import Moderator
+
+COMMENTS = texts("stream")
+rates = {}
+
+
+def timed(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def show_rate(name, count, seconds, extra=""):
+    rates[name] = count / seconds
+    beside = f"  {rates[name] / rates['peer']:.1f}x the peer" if "peer" in rates else ""
+    report(name, f"{rates[name]:,.0f} a second{beside}{extra}")
+
+
+def peer():
+    """At its fastest: dynamic int8, sorted by length. It is timed on a tenth of the stream."""
+    from tidegate_training.data.teacher import Teacher
+
+    model = Teacher(PEER, 512)
+    sample = sorted(COMMENTS, key=len)[5::10]
+    model.score(sample[:64])
+    # The best batch holds about as many tokens whatever their length, so long ones go in few.
+    short, long = sample[:-100], sample[-100:]
+    seconds = timed(lambda: model.score(short))
+    seconds += timed(lambda: [model.score(long[at : at + 4]) for at in range(0, 100, 4)])
+    show_rate("peer", len(sample), seconds)
+
+
+def api():
+    with Moderator() as moderator:
+        verdicts = moderator.moderate(COMMENTS[:500])
+        seconds = timed(lambda: verdicts.extend(moderator.moderate(COMMENTS)))
+        share = np.mean([verdict.tier == "hybrid" for verdict in verdicts[500:]])
+        show_rate("Python API", len(COMMENTS), seconds, f"; {share:.1%} reach the hybrid")
+        short = [text for text in COMMENTS if len(text) < 100][:1000]
+        times = [timed(lambda text=text: moderator.moderate([text])) * 1000 for text in short]
+        report(
+            "  one short comment",
+            "p50 {:.1f} ms, p99 {:.1f} ms".format(*np.percentile(times, [50, 99])),
+        )
+
+
+def untuned():
+    inputs = {
+        "long Wikipedia comments": [t for t in texts("jigsaw_test_part") if len(t) > 500],
+        "a raid: every comment abusive": texts("olid_validation", offensive="1"),
+        "emoji": texts("hatemoji_build", split="test"),
+        "Bangla": texts("bangla_cyberbully"),
+    }
+    with Moderator() as moderator:
+        moderator.moderate(COMMENTS[:500])
+        for name, part in inputs.items():
+            seconds = timed(lambda part=part: moderator.moderate(part))
+            report(f"  {name}", f"{len(part) / seconds:,.0f} a second")
+        chance = random.Random(0)
+        pieces = [
+            "a ",
+            "a.",
+            "1a",
+            "<a b=",
+            "&#1",
+            "**a",
+            "\u0301",
+            "о",
+            "😀",
+            "aaab",
+            "ß. ",
+            "\ufdfa",
+            "you idiot ",
+        ]
+        hostile = [piece * 10**6 for piece in pieces] + ["".join(chance.choices(pieces, k=10**6))]
+        times = [timed(lambda text=text: moderator.moderate([text])) for text in hostile]
+        report(
+            "  a hostile comment of megabytes",
+            f"median {np.median(times):.2f} s, worst {max(times):.1f} s",
+        )
+
+
+def command():
+    def run(*arguments):
+        return timed(
+            lambda: subprocess.run([*TIDEGATE, *arguments], capture_output=True, check=True)
+        )
+
+    report("tidegate --help", f"{min(run('--help') for _ in range(5)):.2f} s")
+    start_up = min(run("score", "--text", "hello") for _ in range(3))
+    report("tidegate score: the first verdict", f"{start_up:.1f} s")
+    show_rate("tidegate score, start-up excluded", len(COMMENTS), run("score", STREAM) - start_up)
+
+
+def through_kafka(name, *flags, count=None, **options):
+    comments = list(islice(cycle(COMMENTS), count or len(COMMENTS)))
+    with running_worker(*flags, **options) as bench:
+        verdicts = []
+        seconds = timed(lambda: verdicts.extend(v["id"] for v in bench.verdicts(comments)))
+        assert len(set(verdicts)) == len(comments)
+        show_rate(name, len(comments), seconds, f"; {bench.megabytes():,.0f} MB")
+
+
+def kafka():
+    through_kafka("Kafka to Kafka, in process")
+
+
+def triton():
+    with tempfile.TemporaryDirectory() as folder, Triton("model_repository", folder) as server:
+        through_kafka("Kafka to Kafka, through Triton", "--triton", server.address)
+
+
+def ceiling():
+    through_kafka("the worker on one core, with a free model", count=100_000, program=FREE_MODEL)
+
+
+def latency():
+    if "Kafka to Kafka, in process" not in rates:
+        kafka()
+    rate = rates["Kafka to Kafka, in process"] / 2
+    comments, sent, waits = COMMENTS[: int(15 * rate)], {}, []
+    with running_worker() as bench:
+        client = {"bootstrap.servers": bench.settings.brokers, "log_level": 0}
+        producer = Producer(client | {"linger.ms": 1})
+        consumer = Consumer(client | {"group.id": "timer", "fetch.wait.max.ms": 5})
+        consumer.assign([TopicPartition("verdicts", p, OFFSET_BEGINNING) for p in range(4)])
+        producer.list_topics("comments"), consumer.poll(1)
+
+        def feed():
+            start = time.perf_counter()
+            for number, text in enumerate(comments):
+                time.sleep(max(0, start + number / rate - time.perf_counter()))
+                sent[str(number)] = time.perf_counter()
+                producer.produce("comments", json.dumps({"id": number, "text": text}), str(number))
+
+        threading.Thread(target=feed).start()
+        while len(waits) < len(comments):
+            waits += [
+                time.perf_counter() - sent[m.key().decode()] for m in consumer.consume(500, 0.002)
+            ]
+        consumer.close()
+    figure = "p50 {:.0f} ms, p99 {:.0f} ms".format(*np.percentile(waits, [50, 99]) * 1000)
+    report(f"produce to verdict at {rate:,.0f} a second", figure)
+
+
+PARTS = [peer, api, untuned, command, kafka, triton, ceiling, latency]
+
+if __name__ == "__main__":
+    report("cores", len(os.sched_getaffinity(0)))
+    for part in PARTS:
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            part()
