@@ -28,4 +28,4 @@ def texts(name, **where):
 
 
 def report(name, figure):
-    print(f"{name:<58}{figure}", flush=True)
+    print(f"{name:<66}{figure}", flush=True)

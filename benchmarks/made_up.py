@@ -3,7 +3,7 @@
 import random
 
 _OPENINGS = ["Thanks for", "I liked", "Has anyone tried", "We talked about", "Looking forward to"]
-_THINGS = ["the new timetable", "that recipe", "the second chapter", "your photos", "the concert"]
+_THINGS = ["the new timetable", "that recipe", "the second chapter", "your photos", "the garden"]
 _RUDE = ["you clown", "what a dumb take", "shut up already"]
 
 

@@ -114,7 +114,7 @@ def disguises():
 def languages():
     written = Path(__file__).with_name("foreign.txt").read_text("utf-8").splitlines()
     for name, comments in {
-        "model-written, in 31 languages": written,
+        "model-written, in many languages": written,
         "Bangla": [text for text in texts("bangla_cyberbully") if len(text.split()) >= 8],
         "Roman Urdu": [t for t in texts("roman_urdu", split="test") if len(t.split()) >= 8],
     }.items():

@@ -29,7 +29,7 @@ def test_the_demo_runs_from_a_built_wheel_outside_the_checkout(tmp_path):
     # Python puts the working folder first on its path, so this runs the unpacked wheel.
     done = tidegate("demo", cwd=tmp_path, env={"HF_HUB_OFFLINE": "1", "TIDEGATE_GROUP": "a b"})
     assert (done.returncode, done.stderr) == (0, "")
-    assert re.search(r"c01 +allow", done.stdout) and re.search(r"c02 +flag", done.stdout)
+    assert re.search(r"c01 +allow", done.stdout) and re.search(r"c03 +flag", done.stdout)
     assert re.search(r"rows +14", done.stdout)
 
 

@@ -25,6 +25,8 @@ class Triton:
         self.address = f"127.0.0.1:{self.port}"
         self.process = None
         backends = self.folder / "backends"
+        self.slow = backends / "pytorch/slow"
+        """While this file exists, each answer takes five seconds."""
         shutil.copytree(WHEEL / "backends/python", backends / "python")
         stub = WHEEL / f"python_backend_stubs/{VERSION}/triton_python_backend_stub"
         shutil.copy(stub, backends / "python")

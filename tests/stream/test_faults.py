@@ -16,8 +16,8 @@ from tests import tiny
 from tests.servers.triton import Triton
 
 chaos = pytest.mark.chaos
-# The smallest that Kafka's defaults allow, so that a short outage outlasts the poll interval.
-SHORT_GROUP = {"session.timeout.ms": 6000, "max.poll.interval.ms": 6000}
+# So that a short outage outlasts the poll interval.
+SHORT_GROUP = {"max.poll.interval.ms": 6000}
 OUTAGE_SECONDS = 8
 PROTOCOLS = {
     "classic": SHORT_GROUP,
@@ -169,7 +169,7 @@ def test_a_killed_workers_partitions_move_within_15_seconds_by_default(stream):
         first.kill()
         killed = time.monotonic()
         stream.until(lambda: second.metric("tidegate_partitions") == 4)
-        print(f"moved after {time.monotonic() - killed:.1f} s")
+        assert time.monotonic() - killed < 15
     assert_nothing_lost(stream)
 
 
@@ -215,16 +215,13 @@ def test_a_slow_triton_leaves_memory_flat_and_the_worker_in_its_group(stream, ow
     worker = stream.start(kafka=SHORT_GROUP, triton_options={"timeout_seconds": 30})
     stream.send(tiny.comments(50))
     stream.until_seen("verdicts", 50)
-    own_triton.send(signal.SIGSTOP)
+    own_triton.slow.touch()
     stream.send(tiny.comments(100_000, share=0.01))
     sizes = []
-    for _ in range(6):
+    for _ in range(8):
         time.sleep(5)
-        own_triton.send(signal.SIGCONT)
-        time.sleep(0.05)
-        own_triton.send(signal.SIGSTOP)
         sizes.append(psutil.Process(worker.pid).memory_info().rss)
-    own_triton.send(signal.SIGCONT)
+    own_triton.slow.unlink()
     assert max(sizes) < 1.25 * sizes[1]
     assert_nothing_lost(stream, 300)
     assert '"lost"' not in worker.log()

@@ -63,7 +63,7 @@ def train(recipe: Recipe, folders: Folders) -> Path:
         fit(start.screen, taught, recipe.screen.fit, recipe.seed, checkpoint)
 
     module = compile_networks(start.hybrid, start.screen)
-    validation = build_corpus([_without_one_sided_labels(part) for part in held_out], reader)
+    validation = build_corpus(_without_one_sided_labels(held_out), reader)
     thresholds = calibrate(module, validation, recipe, parent.manifest.thresholds if parent else {})
     card = card or _plain_card(recipe, training, thresholds)
     exported = Exported(module, vocabulary, thresholds, start.shapes, card)
@@ -93,10 +93,15 @@ def _distilled(corpus: Corpus, scores: NDArray[np.float32]) -> Corpus:
     return replace(corpus, targets=targets, passes=np.ones(len(targets)))
 
 
-def _without_one_sided_labels(examples: Examples) -> Examples:
+def _without_one_sided_labels(held_out: Sequence[Examples]) -> list[Examples]:
     """A file that marks only a label's positives would make every threshold look precise."""
-    has_negatives = (examples.targets < 0.5).any(axis=0)
-    return replace(examples, targets=np.where(has_negatives, examples.targets, np.float32("nan")))
+    parts = []
+    for examples in held_out:
+        whole = [part.targets for part in held_out if part.source.file == examples.source.file]
+        has_negatives = (np.concatenate(whole) < 0.5).any(axis=0)
+        known = np.where(has_negatives, examples.targets, np.float32("nan"))
+        parts.append(replace(examples, targets=known))
+    return parts
 
 
 def _plain_card(

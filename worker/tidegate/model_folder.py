@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from tokenizers import Tokenizer
@@ -42,7 +43,7 @@ class ModelFolder:
                     return cls(path, _read_manifest(path / MANIFEST))
         raise TidegateError(f"no model {model}: give `en` or a folder that `tidegate train` wrote")
 
-    @property
+    @cached_property
     def id(self) -> str:
         return f"{self.manifest.name}/{self.manifest.version}"
 

@@ -4,10 +4,13 @@ It loads an unchanged `model.pt`, and maps inputs and outputs by the same naming
 """
 
 import json
+import time
 from pathlib import Path
 
 import torch
 import triton_python_backend_utils as triton
+
+SLOW = Path(__file__).with_name("slow")
 
 
 class TritonPythonModel:
@@ -19,6 +22,8 @@ class TritonPythonModel:
         self.outputs = [tensor["name"] for tensor in config["output"]]
 
     def execute(self, requests):
+        if SLOW.exists():
+            time.sleep(5)
         return [self.answer(request) for request in requests]
 
     def answer(self, request):

@@ -20,7 +20,11 @@ FEWEST_ROWS = 10
 """With fewer validation rows of either class, a label keeps its defaults."""
 _FLAGS_ABOVE = 0.59
 _UNMEASURED_FLAG = 0.9
-_CUTOFFS = np.arange(-1, -12, -0.05)
+_HIGHEST_CUTOFF = -1.5
+_LOWEST_CUTOFF = -12.0
+_CUTOFF_STEP = 0.05
+# Validation holds few examples of a rare label, so each starts low enough to pass on this share.
+_SPARE_SHARE = 0.02
 
 
 def calibrate(
@@ -79,13 +83,14 @@ def screen_cutoffs(
     A row passes when any label clears its cut-off and the band above it. All cut-offs fall
     together, and each stops once its label is safe. With no flags to go by, everything passes.
     """
-    cutoffs = np.full(logits.shape[1], _CUTOFFS[0])
+    calm = logits[~flagged.any(1)] if not flagged.any(1).all() else logits
+    cutoffs = np.minimum(np.quantile(calm, 1 - _SPARE_SHARE, axis=0), _HIGHEST_CUTOFF)
     # A label with few flags of its own is held to everyone's.
     flagged = np.where(flagged.sum(0) >= FEWEST_ROWS, flagged, flagged.any(1, keepdims=True))
-    for lower in _CUTOFFS[1:]:
+    for _ in range(round((_HIGHEST_CUTOFF - _LOWEST_CUTOFF) / _CUTOFF_STEP)):
         settled = ((logits - cutoffs).max(1) < BAND)[:, None]
         unsafe = ((flagged & settled).sum(0) > loss * flagged.sum(0)) | (
             flagged.sum(0) < FEWEST_ROWS
         )
-        cutoffs[unsafe] = lower
-    return cutoffs
+        cutoffs[unsafe] -= _CUTOFF_STEP
+    return np.asarray(cutoffs, np.float64)

@@ -1,5 +1,6 @@
 """The `tidegate` command. Each command imports what it needs only when it runs."""
 
+import gc
 import io
 import os
 import signal
@@ -50,6 +51,8 @@ def main() -> None:
     # The tokenizer's own threads would compete with the model's.
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # A batch is thousands of small objects with no cycles, not worth scanning again and again.
+    gc.set_threshold(50_000)
     # Ends like Ctrl-C, so that servers and files are tidied up.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A table must survive an ASCII locale.

@@ -100,7 +100,7 @@ def _stream(archive: "Archive", settings: "Settings", moderator: "Moderator") ->
             if number < _ROWS_SHOWN:
                 shown[number] = Scored(answer, json.loads(record.value)["text"])
             advance(1)
-    out.print(verdict_table(shown[number] for number in sorted(shown)))
+    out.print(verdict_table([shown[number] for number in sorted(shown)]))
     if (more := totals.actions.pop("published", 0) - len(shown)) > 0:
         out.print(f"... and {more:,} more")
     out.print()

@@ -1,7 +1,7 @@
 """What people see on a terminal. Comment text is shown as text, never as markup or escapes."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -27,11 +27,12 @@ def inert(text: str, most: int = 300) -> str:
     return "".join(c if c.isprintable() or c in "\u200c\u200d" else " " for c in text[:most])
 
 
-def verdict_table(results: Iterable[Scored], *, header: bool = True) -> Table:
+def verdict_table(results: Sequence[Scored], *, header: bool = True) -> Table:
+    id_width = max((len(row["id"]) for row, _ in results), default=0)
     table = Table(
-        Column("id", width=6, no_wrap=True),
+        Column("id", width=min(max(id_width, 4), 20), no_wrap=True),
         Column("action", width=8),
-        Column("why", width=22, no_wrap=True),
+        Column("why", width=21, no_wrap=True),
         Column("comment", ratio=1, no_wrap=True),
         box=box.SIMPLE_HEAD,
         show_header=header,
@@ -46,8 +47,12 @@ def verdict_table(results: Iterable[Scored], *, header: bool = True) -> Table:
 
 
 def _why(row: dict[str, Any]) -> str:
-    labels = sorted(row["labels"], key=lambda label: (label == "toxic", -row["scores"][label]))
-    return ", ".join([f"{label} {row['scores'][label]:.2f}" for label in labels] + row["reasons"])
+    """The highest label, or else the reasons."""
+    if not row["labels"]:
+        return ", ".join(row["reasons"])
+    top = max(row["labels"], key=row["scores"].get)
+    others = len(row["labels"]) - 1
+    return f"{top} {row['scores'][top]:.2f}" + (f" +{others}" if others else "")
 
 
 def show_totals(totals: Totals, out: Console) -> None:

@@ -27,7 +27,7 @@ _CONSUMER = {
 # Under KIP-848 the broker sets these, and the client refuses them.
 _CLASSIC_GROUP = {
     "partition.assignment.strategy": "cooperative-sticky",
-    "session.timeout.ms": 10_000,
+    "session.timeout.ms": 6000,  # The least that brokers allow by default: a quick takeover.
     "heartbeat.interval.ms": 1000,
 }
 _PRODUCER = {
