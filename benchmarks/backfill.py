@@ -31,7 +31,9 @@ def score(source, output):
 
 def formats(folder):
     # A line or a spreadsheet cell cannot hold control characters, so no format gets them.
-    comments = ["".join(c if c.isprintable() else " " for c in text) for text in texts("stream")]
+    comments = [
+        "".join(c if c.isprintable() else " " for c in text) for text in texts("stream")[::2]
+    ]
     frame = pd.DataFrame({"id": range(len(comments)), "text": comments})
     writers = {
         "csv": lambda frame, path: frame.to_csv(path, index=False),

@@ -1,4 +1,4 @@
-"""Endless distinct comments, for the runs of millions."""
+"""Endless comments for the runs of millions. They repeat, and Tidegate caches none."""
 
 import random
 
@@ -10,6 +10,6 @@ _RUDE = ["you clown", "what a dumb take", "shut up already"]
 def made_up(count):
     """Short and mostly calm, so that reading and writing weigh more than with real traffic."""
     chance = random.Random(0)
-    for number in range(count):
+    for _ in range(count):
         rude = f", {chance.choice(_RUDE)}" if chance.random() < 0.005 else ""
-        yield f"{chance.choice(_OPENINGS)} {chance.choice(_THINGS)} {number}{rude}"
+        yield f"{chance.choice(_OPENINGS)} {chance.choice(_THINGS)}{rude}"

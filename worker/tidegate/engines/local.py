@@ -1,5 +1,6 @@
 """TorchScript in this process, on the CPU or a GPU."""
 
+import os
 import threading
 import warnings
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -29,6 +30,10 @@ class LocalEngine:
     def __init__(self, weights: Path, device: str = "auto") -> None:
         if device == "auto":
             device = "cuda" if torch.cuda.is_available() else "cpu"
+        # oneDNN keeps a prepared LSTM for each of the last 1,024 batch shapes: about a gigabyte,
+        # for no gain in speed.
+        for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+            os.environ.setdefault(cache, "16")
         self._device = device
         self._network = load_network(weights, device)
         self._pool = _single_core_threads() if device == "cpu" else ThreadPoolExecutor(1)
