@@ -23,7 +23,7 @@ from tidegate_training.models.start import from_pretrained, from_served
 from tidegate_training.recipe import Fitting, HeadSpec, Recipe
 from tidegate_training.train import Folders, train
 
-WINDOWS = [[2, *range(5, 5 + length), 3] for length in (0, 1, 4, 9, 17)]
+WINDOWS = [[2, *(5 + n % 12 for n in range(length)), 3] for length in (0, 1, 4, 9, 17)]
 
 
 @pytest.fixture
@@ -101,6 +101,16 @@ def test_training_can_start_from_the_scores_that_the_shipped_model_serves(tmp_pa
     probe = folder.manifest.probes[4]
     scores = run(from_served(folder, recipe).hybrid.eval(), [probe.tokens]).sigmoid()
     assert scores[0].tolist() == pytest.approx(probe.scores, abs=0.005)
+
+
+def test_a_model_continued_on_decisions_keeps_its_thresholds_and_its_screen(
+    tiny_moderator, tmp_path
+):
+    file = tiny.write_labelled(tmp_path / "decided.csv", 12)
+    recipe = recipe_for_file(file, [], None, None, str(tiny_moderator.model.path))
+    continued = Moderator(train(recipe, Folders(tmp_path, tmp_path, tmp_path, tmp_path / "out")))
+    assert continued.model.manifest.thresholds == tiny_moderator.model.manifest.thresholds
+    assert [v.tier for v in continued.moderate(["nice tea", "a coupon"])] == ["screen", "hybrid"]
 
 
 def test_a_killed_fit_resumes_to_the_same_weights(recipe, tmp_path, monkeypatch):

@@ -45,7 +45,10 @@ def recipe_for_file(
             f"{path} has no label column (found: {', '.join(columns)}); use --label"
         )
     source = {"file": path.name, "text": text, "labels": {label: label for label in labels}}
-    return Recipe.model_validate(recipe | {"data": [source | {"validation_share": 0.15}]})
+    # Review decisions are mostly unsure comments, and thresholds set on those would never flag.
+    # With nothing held out, a continued model keeps the thresholds that it had.
+    held_out = {"validation_share": 0 if start_from else 0.15}
+    return Recipe.model_validate(recipe | {"data": [source | held_out]})
 
 
 def _is_label(column: str, records: list[Record]) -> bool:

@@ -37,9 +37,10 @@ def train(recipe: Recipe, folders: Folders) -> Path:
     loaded = [load_source(source, recipe, folders.recipe, folders.data) for source in recipe.data]
     training, held_out = zip(*loaded, strict=True)
     parent = ModelFolder.find(recipe.start_from) if recipe.start_from else None
-    if not any(examples.texts for examples in held_out):
-        raise TidegateError("no row is held out for validation; add rows or raise validation_share")
+    can_calibrate = any(examples.texts for examples in held_out)
     if not parent:
+        if not can_calibrate:
+            raise TidegateError("no row is held out for validation; add rows")
         _require_positives(training, recipe)
     start = from_served(parent, recipe) if parent else from_pretrained(recipe)
 
@@ -63,8 +64,12 @@ def train(recipe: Recipe, folders: Folders) -> Path:
         fit(start.screen, taught, recipe.screen.fit, recipe.seed, checkpoint)
 
     module = compile_networks(start.hybrid, start.screen)
-    validation = build_corpus(_without_one_sided_labels(held_out), reader)
-    thresholds = calibrate(module, validation, recipe, parent.manifest.thresholds if parent else {})
+    thresholds = parent.manifest.thresholds if parent else {}
+    if can_calibrate:
+        validation = build_corpus(_without_one_sided_labels(held_out), reader)
+        thresholds = calibrate(module, validation, recipe, thresholds)
+    elif start.cutoffs is not None:
+        module.cutoffs.copy_(start.cutoffs)
     card = card or _plain_card(recipe, training, thresholds)
     exported = Exported(module, vocabulary, thresholds, start.shapes, card)
     return add_version(folders.out, recipe, exported)

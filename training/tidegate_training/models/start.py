@@ -1,6 +1,6 @@
 """The networks that a run starts with: pretrained, or taken back out of a served model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -23,6 +23,8 @@ class Start:
     screen: Classifier | None
     shapes: dict[str, Any]
     """Enough to build these networks again; it goes into the manifest."""
+    cutoffs: torch.Tensor | None = None
+    """Those of a served model's screen."""
 
 
 def from_pretrained(recipe: Recipe) -> Start:
@@ -58,7 +60,7 @@ def from_served(folder: ModelFolder, recipe: Recipe) -> Start:
             state["head.out.weight"] = state["head.out.weight"] * state["slope"][:, None]
             state["head.out.bias"] = state["head.out.bias"] * state["slope"] + state["intercept"]
             network.load_state_dict({key: state[key] for key in network.state_dict()})
-    return start
+    return replace(start, cutoffs=served.cutoffs if start.screen else None)
 
 
 def _assemble(
