@@ -62,13 +62,19 @@ def ranking():
                 )
 
 
-def thresholds():
-    part = rows("jigsaw_train_part", split="validation")
-    truth = np.array([any(row[label] == "1" for label in ABUSE) for row in part])
-    found = actions(row["text"] for row in part)
-    report("Jigsaw validation: precision of flags", f"{truth[found == 'flag'].mean():.3f}")
-    for action in ("flag", "review"):
-        report(f"  abusive comments given {action}", f"{(found[truth] == action).mean():.1%}")
+def precision():
+    for name, part in {
+        "Jigsaw test": rows("jigsaw_test_part"),
+        "Jigsaw validation": rows("jigsaw_train_part", split="validation"),
+    }.items():
+        truth = np.array([any(row[label] == "1" for label in ABUSE) for row in part])
+        found = actions(row["text"] for row in part)
+        report(f"{name}: precision of flags", f"{truth[found == 'flag'].mean():.3f}")
+        for action in ("flag", "review"):
+            report(f"  abusive comments given {action}", f"{(found[truth] == action).mean():.1%}")
+
+
+def traffic():
     found = actions(texts("stream"))
     for action in ("flag", "review", "unscored"):
         report(f"stream: {action}", f"{(found == action).mean():.2%}")
@@ -142,6 +148,6 @@ def spam():
 
 if __name__ == "__main__":
     chosen = [name for name in sys.argv[1:] if name != "--peer"]
-    for part in (ranking, thresholds, screen, identities, disguises, languages, spam):
+    for part in (ranking, precision, traffic, screen, identities, disguises, languages, spam):
         if part.__name__ in chosen or not chosen:
             part()

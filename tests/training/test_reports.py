@@ -32,6 +32,17 @@ def test_thresholds_meet_the_precision_and_use_the_budget(budget):
     assert not choice.unmet and choice.policy.labels["spam"] == START.labels["spam"]
 
 
+def test_the_flags_of_all_labels_together_meet_the_precision():
+    # Each label is right 9 times in 10, on the same nine comments and another wrong one each.
+    truth = np.array([1.0] * 9 + [0] * 11)
+    by_label = {"insult": truth * 0.9, "spam": truth * 0.9}
+    by_label["insult"][9] = by_label["spam"][10] = 0.5
+    file = LabelledFile([], dict.fromkeys(by_label, truth), False)
+    scores = Scores(by_label, np.full(20, "allow"), np.zeros(20, bool))
+    flagged, _ = apply(choose(START, file, scores, scores, Request(0, 0.9, 0.1)).policy, scores)
+    assert flagged.tolist() == (truth == 1).tolist()
+
+
 def test_a_request_that_cannot_be_met_is_said_so():
     file, scores = honest_scores(spam=0.2)
     file.truth["insult"][scores.by_label["insult"] > 0.9] = 0

@@ -8,6 +8,7 @@ import torch
 
 from tests import tiny
 from tidegate import Moderator, TidegateError
+from tidegate.engines.local import load_network
 from tidegate.model_folder import ModelFolder
 from tidegate.text.windows import pad
 from tidegate.toml_file import load_toml
@@ -110,7 +111,8 @@ def test_a_model_continued_on_decisions_keeps_its_thresholds_and_its_screen(
     recipe = recipe_for_file(file, [], None, None, str(tiny_moderator.model.path))
     continued = Moderator(train(recipe, Folders(tmp_path, tmp_path, tmp_path, tmp_path / "out")))
     assert continued.model.manifest.thresholds == tiny_moderator.model.manifest.thresholds
-    assert [v.tier for v in continued.moderate(["nice tea", "a coupon"])] == ["screen", "hybrid"]
+    old, new = (load_network(m.model.path / "model.pt") for m in (tiny_moderator, continued))
+    assert torch.equal(old.cutoffs, new.cutoffs)
 
 
 def test_a_killed_fit_resumes_to_the_same_weights(recipe, tmp_path, monkeypatch):

@@ -55,20 +55,22 @@ def choose(
     Flags come first, as low as the precision allows. Review thresholds then come down from them,
     always by the step that catches the most abuse for each review that it costs on `traffic`.
     """
-    policy, unmet = start, []
     tuned = [label for label, truth in labelled.truth.items() if (truth == 1).any()]
+    policy = _with_flags(start, tuned, labelled, scores, request)
+    budget = request.review_share * len(traffic.actions)
+    unmet = []
     for label in tuned:
-        truth, score = labelled.truth[label], scores.by_label[label]
-        flag = lowest_precise(score, truth, request.precision, request.screen_ceiling)
-        if flag == NEVER:
+        if policy.labels[label].flag == NEVER:
             unmet.append(
                 f"no threshold flags {label} with a precision of {request.precision} "
-                f"(on {_FEWEST_FLAGS} flags or more), so it is never flagged, only reviewed"
+                f"(on {_FEWEST_FLAGS} flags or more), so it is never flagged"
             )
-        policy = _with(policy, label, review=flag, flag=flag)
+            # What was a flag should at least reach a person, if the budget has room.
+            fallback = _with(policy, label, review=start.labels[label].flag)
+            if apply(fallback, traffic)[1].sum() <= budget:
+                policy = fallback
 
     abusive = labelled.abusive() == 1
-    budget = request.review_share * len(traffic.actions)
     while True:
         unseen = abusive & ~np.logical_or(*apply(policy, scores))
         flagged, reviewed = apply(policy, traffic)
@@ -93,6 +95,24 @@ def choose(
             f"not judge, which is over the budget of {request.review_share:.1%}"
         )
     return Choice(policy, unmet)
+
+
+def _with_flags(
+    start: Policy, tuned: list[str], labelled: LabelledFile, scores: Scores, request: Request
+) -> Policy:
+    """Labels share their right flags but not their wrong ones, so each may need more than asked."""
+    abusive = labelled.abusive()
+    for precision in np.linspace(request.precision, 1, 11):
+        policy, flagged = start, np.zeros(len(abusive), bool)
+        for label in tuned:
+            score = scores.by_label[label]
+            flag = lowest_precise(score, labelled.truth[label], precision, request.screen_ceiling)
+            policy = _with(policy, label, review=flag, flag=flag)
+            flagged |= score >= flag
+        judged = abusive[flagged & ~np.isnan(abusive)]
+        if not len(judged) or judged.mean() >= request.precision:
+            break
+    return policy
 
 
 def _steps(above: float) -> list[float]:
