@@ -53,8 +53,7 @@ def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # A batch is thousands of small objects with no cycles, not worth scanning again and again.
     gc.set_threshold(50_000)
-    # Ends like Ctrl-C, so that servers and files are tidied up.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, _interrupt)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A table must survive an ASCII locale.
         sys.stdout.reconfigure(errors="replace")
     try:
@@ -63,6 +62,12 @@ def main() -> None:
         _fail(str(error))
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+
+def _interrupt(*_: object) -> None:
+    """End like Ctrl-C, so that servers and files are tidied up. A repeat is ignored."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    raise KeyboardInterrupt
 
 
 def _fail(message: str) -> None:
