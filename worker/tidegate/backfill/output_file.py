@@ -106,7 +106,7 @@ class OutputFile:
             self._partial.unlink(missing_ok=True)
 
     def _append(self, data: bytes) -> None:
-        if self._path.suffix.lower() == ".gz" and self._layout.kind != "parquet":
+        if self._path.suffix.lower() == ".gz":
             data = gzip.compress(data, 3)  # Members in a row are one gzip file.
         rest = memoryview(data)
         while rest:

@@ -73,22 +73,17 @@ def wait_a_while(error: OutageError, failures: int) -> None:
 def row_for(entry: Entry, outcome: Verdict | Deletion | BadRecordError | None) -> dict[str, Any]:
     if isinstance(outcome, Verdict):
         return vars(outcome)
-    failed = isinstance(outcome, BadRecordError)
-    reason = (
-        outcome.cause
-        if isinstance(outcome, BadRecordError)
-        else "delete"
-        if outcome
-        else "filtered"
-    )
+    if isinstance(outcome, BadRecordError):
+        action, why = "error", {"reasons": [outcome.cause], "error": str(outcome)}
+    else:
+        action, why = "skipped", {"reasons": ["delete" if outcome else "filtered"]}
     return {
         "schema_version": 1,
         "id": entry.event.id if isinstance(entry.event, Comment | Deletion) else _id_of(entry),
-        "action": "error" if failed else "skipped",
+        "action": action,
         "labels": [],
         "scores": {},
-        "reasons": [reason],
-        **({"error": str(outcome)} if failed else {}),
+        **why,
         "origin": entry.origin,
     }
 

@@ -22,6 +22,7 @@ from tidegate.review.decision import Decision
 from tidegate.review.item import Item
 from tidegate.review.stats import Stats
 from tidegate.settings import ReviewOptions, Settings
+from tidegate.text.reader import MAX_CHARACTERS
 from tidegate.verdict import Verdict
 
 # In the order that the script names them.
@@ -31,8 +32,6 @@ _KEYS = (
 )  # fmt: skip
 _RETRY_REPORT_MS = 15_000
 _ITEMS_PER_CALL = 500
-# The model reads no further, and a queue of megabyte comments would fill any server.
-_MOST_CHARACTERS = 100_000
 
 
 class StaleLeaseError(TidegateError):
@@ -89,7 +88,8 @@ class ReviewQueue:
         for start in range(0, len(items), _ITEMS_PER_CALL):
             arguments: list[Any] = []
             for item in items[start : start + _ITEMS_PER_CALL]:
-                text = item.text[:_MOST_CHARACTERS].encode("utf-8", "replace")
+                # The model reads no further, and megabyte comments would fill any server.
+                text = item.text[:MAX_CHARACTERS].encode("utf-8", "replace")
                 verdict = to_json(item.verdict.to_dict())
                 arguments += [item.verdict.verdict_id, item.severity, verdict, text]
             added += self._call("add", *arguments)
