@@ -3,6 +3,7 @@ import torch
 from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
 
 from tidegate import TidegateError
+from tidegate.text.tokens import Tokens
 from tidegate_training.models.tokens import prune, split_words
 from tidegate_training.models.word_vectors import word_table
 from tidegate_training.recipe import Cleaning
@@ -22,8 +23,7 @@ KINDS = {
 }
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_pruned_tokenizer_reads_its_texts_as_before_with_fewer_tokens(kind):
+def trained(kind):
     model, trainer, splitter, options = KINDS[kind]
     whole = Tokenizer(model())
     whole.pre_tokenizer = splitter()
@@ -31,6 +31,22 @@ def test_a_pruned_tokenizer_reads_its_texts_as_before_with_fewer_tokens(kind):
     training = trainer(special_tokens=special, show_progress=False, **options)
     whole.train_from_iterator((OTHERS + BANGLA) * 5, training)
     whole.post_processor = processors.RobertaProcessing(("</s>", 3), ("<s>", 2))
+    return whole
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_remembered_words_give_the_tokenizers_own_tokens(kind, monkeypatch):
+    monkeypatch.setattr("tidegate.text.tokens._MOST_REMEMBERED", 5)
+    tokenizer = trained(kind)
+    texts = [*OTHERS[::2], "bread was calm", "the " + "river" * 9 + " was the river", ""]
+    expected = [tokenizer.encode(text, add_special_tokens=False).ids for text in texts]
+    tokens = Tokens(tokenizer)
+    assert [tokens.of([text])[0] for text in texts] == tokens.of(texts) == expected
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_pruned_tokenizer_reads_its_texts_as_before_with_fewer_tokens(kind):
+    whole = trained(kind)
     pruned, old_ids = prune(whole, BANGLA, 1000)
     assert len(old_ids) == pruned.get_vocab_size() < 0.7 * whole.get_vocab_size()
     for text in [*BANGLA, "মানুষ তুমি ভালোবাসি"]:

@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from tokenizers import Tokenizer
-from tokenizers.models import WordPiece
-from tokenizers.normalizers import BertNormalizer, Lowercase
 
 from tidegate.assessment import NOT_TEXT, PARTLY_READ, UNKNOWN_LANGUAGE
 from tidegate.text.clean import clean, name_emoji
@@ -15,6 +13,7 @@ from tidegate.text.language import Languages
 from tidegate.text.letters import as_displayed
 from tidegate.text.lexicon import Lexicon
 from tidegate.text.passages import Span, passages, unpadded
+from tidegate.text.tokens import Tokens
 from tidegate.text.windows import pack
 
 MAX_CHARACTERS = 250_000
@@ -48,15 +47,9 @@ class Reader:
         window: int,
         overlap: int,
     ) -> None:
-        # A tokenizer file may pad and truncate on its own, which would cut long text silently.
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        # A comment that spells "[SEP]" is text, not a control token.
-        tokenizer.encode_special_tokens = True
-        frame = tokenizer.encode("").ids
+        self._tokens = Tokens(tokenizer)
+        frame = self._tokens.frame
         self._first, self._last = frame[:1], frame[1:]
-        self._normalize = _take_normalizer(tokenizer)
-        self._tokenizer = tokenizer
         tokens = (token.lstrip("▁Ġ") for token in tokenizer.get_vocab())
         self._lexicon = Lexicon(words, rare=(token for token in tokens if len(token) > 4))
         self._languages = Languages(languages, self._lexicon)
@@ -121,9 +114,7 @@ class Reader:
                 numbers[cleaned] = distinct.setdefault(shown, len(distinct))
             readings.append(reading)
             placed.append([(span, numbers[cleaned]) for span, cleaned in parts])
-        normal = [self._normalize(name_emoji(shown)) for shown in distinct]
-        encodings = self._tokenizer.encode_batch_fast(normal, add_special_tokens=False)
-        tokens = [encoding.ids for encoding in encodings]
+        tokens = self._tokens.of(list(map(name_emoji, distinct)))
         return readings, [[(span, tokens[n]) for span, n in parts if tokens[n]] for parts in placed]
 
     def _passages(self, text: str) -> tuple[list[tuple[Span, str]], bool]:
@@ -141,25 +132,3 @@ class Reader:
             if left < 0:
                 break
         return parts, left >= 0 and len(text) <= MAX_CHARACTERS
-
-
-def _take_normalizer(tokenizer: Tokenizer) -> Callable[[str], str]:
-    """Takes over the tokenizer's normalizing, which is slow at what is only lower-casing."""
-    own, tokenizer.normalizer = tokenizer.normalizer, None
-    lowers = isinstance(own, Lowercase) or (isinstance(own, BertNormalizer) and own.lowercase)
-    # WordPiece gives up on a whole word for one character that it lacks, so such a letter stands
-    # apart, and such a symbol goes.
-    inside_words = None
-    if isinstance(tokenizer.model, WordPiece):
-        inside_words = {token[2:] for token in tokenizer.get_vocab() if token[:-1] == "##"} | {" "}
-
-    def normalize(text: str) -> str:
-        if lowers and text.isascii():
-            return text.lower()
-        text = own.normalize_str(text) if own else text
-        if inside_words and (strangers := set(text) - inside_words):
-            strangers = {one for one in strangers if not one.isascii()}
-            text = text.translate({ord(s): f" {s} " if s.isalnum() else " " for s in strangers})
-        return " ".join(text.split())
-
-    return normalize
