@@ -15,6 +15,17 @@ from tidegate.text.windows import Batch
 
 # Python prepares batches on one core, which cannot keep more threads than this busy.
 _MOST_THREADS = 8
+# A plain linear layer lays its weights out anew at each call, which takes a quarter of its time.
+# The model file cannot name the operator that does not, since some builds of torch lack it.
+_LINEAR = """graph(%states, %weight, %bias):
+    %product = aten::linear(%states, %weight, %bias)
+    return (%product)"""
+_PACKED = """graph(%states, %weight, %bias):
+    %none : str = prim::Constant[value="none"]()
+    %scalars : Scalar?[] = prim::ListConstruct()
+    %product = mkldnn::_linear_pointwise(%states, %weight, %bias, %none, %scalars, %none)
+    return (%product)"""
+_USUAL_TOKENS = 256
 
 
 def load_network(weights: Path, device: str = "cpu") -> Any:
@@ -28,15 +39,24 @@ def load_network(weights: Path, device: str = "cpu") -> Any:
 
 def multiply_in(network: Any, precision: torch.dtype) -> None:
     """The encoder's linear layers compute in the type of their weights, and all else in float32."""
-    for layer in network.modules():
-        if layer.original_name == "CompactLinear":
-            layer.weight, layer.bias = layer.weight.to(precision), layer.bias.to(precision)
+    for layer in _linear_layers(network):
+        layer.weight, layer.bias = layer.weight.to(precision), layer.bias.to(precision)
 
 
 def use_fastest_precision(network: Any) -> None:
-    """bfloat16 on a CPU that has it. Others emulate it, several times slower than float32."""
+    """bfloat16 on a CPU that has it. Others emulate it, several times slower than float32.
+
+    Call it before the network's first use, which fixes its graph.
+    """
     if torch.cpu._is_avx512_bf16_supported():
         multiply_in(network, torch.bfloat16)
+        for layer in _linear_layers(network):
+            layer.weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight, _USUAL_TOKENS)
+            torch._C._jit_pass_custom_pattern_based_rewrite_graph(_LINEAR, _PACKED, layer.graph)
+
+
+def _linear_layers(network: Any) -> list[Any]:
+    return [layer for layer in network.modules() if layer.original_name == "CompactLinear"]
 
 
 class LocalEngine:
