@@ -75,7 +75,6 @@ def test_each_request_gets_its_own_verdicts_in_order(tiny_moderator):
         for comments, future in [(comments, batcher.submit(comments)) for comments in requests]:
             found = [(verdict.id, verdict.action) for verdict in future.result()]
             assert found == [(c.id, tiny.expected_action(c.text)) for c in comments]
-        assert batcher.queued_work == 0
 
 
 def test_a_result_can_be_awaited(tiny_moderator):
@@ -97,7 +96,6 @@ def test_a_caller_can_choose_what_each_comment_gives(tiny_moderator):
 def test_requests_that_wait_together_share_a_batch(busy):
     moderator, batcher = busy
     futures = [batcher.submit([comment]) for comment in numbered(["tea"] * 20)]
-    assert batcher.queued_work == pytest.approx(20 * work_of(Comment("", "tea")))
     moderator.gate.release(3)
     assert [future.result()[0].id for future in futures] == moderator.batches[2]
 

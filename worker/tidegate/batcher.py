@@ -99,8 +99,6 @@ class Batcher(Generic[Result]):
         self._limit: float = _LEAST_BATCH_WORK
         self._scored_at = 0.0
         self._closed = False
-        self.queued_work = 0.0
-        """The `work_of` the comments that are not in a batch yet."""
         self._threads = [threading.Thread(target=self._run, daemon=True) for _ in range(_THREADS)]
         for thread in self._threads:
             thread.start()
@@ -120,7 +118,6 @@ class Batcher(Generic[Result]):
                 raise RuntimeError("the batcher is closed")
             if comments:
                 self._waiting.append(request)
-                self.queued_work += request.work_left()
                 self._changed.notify()
             else:
                 request.future.set_result([])
@@ -166,7 +163,6 @@ class Batcher(Generic[Result]):
                     parts.append((request, part))
                     work += more
             self._waiting = [request for request in waiting if request.work_left()]
-            self.queued_work = sum(request.work_left() for request in self._waiting)
             if self._waiting:
                 self._changed.notify()
             return parts, work

@@ -17,13 +17,13 @@ from tidegate.moderator import Moderator
 from tidegate.outages import Pause, persist
 from tidegate.periodic import repeating
 from tidegate.review.attribution import worst_spans
-from tidegate.review.excerpt import Span
 from tidegate.review.item import Item, is_counted, kind_of
 from tidegate.review.metrics import QueueMetrics
 from tidegate.review.outbox import Outbox
 from tidegate.review.queue import ReviewQueue, requests_by_call
 from tidegate.review.waiting import WaitingComments
 from tidegate.settings import Settings
+from tidegate.text.passages import Span
 from tidegate.verdict import Verdict
 
 Result = tuple[Comment, Verdict] | Deletion | DeadLetter

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tidegate.comment import Comment
 from tidegate.errors import ScoringError
 from tidegate.moderator import Moderator
-from tidegate.review.excerpt import Span
+from tidegate.text.passages import Span
 
 _MOST_WORDS = 60
 _OVERLAP = 60

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import regex
 
-MAX_TEXT_BYTES = 100 * 1024
+from tidegate.text.passages import Span
 
-Span = tuple[int, int]
+MAX_TEXT_BYTES = 100 * 1024
 
 _PADDING = regex.compile(r"[\s\p{Cf}]{200,}")
 _GAP = "\n[…]\n"

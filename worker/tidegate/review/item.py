@@ -12,9 +12,10 @@ from tidegate.policy import Policy
 from tidegate.records import to_json
 from tidegate.review import copies
 from tidegate.review.decision import Kind
-from tidegate.review.excerpt import Span, excerpt
+from tidegate.review.excerpt import excerpt
 from tidegate.review.store.script import present
 from tidegate.settings.review import ReviewOptions
+from tidegate.text.passages import Span
 from tidegate.verdict import Verdict
 
 # A sample is ordered by age alone, since ordering it by score would bias what it measures.

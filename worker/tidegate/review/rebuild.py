@@ -15,12 +15,12 @@ from tidegate.mapping import Deletion
 from tidegate.policy import Policy
 from tidegate.records import decode_record
 from tidegate.review.decision import Decision
-from tidegate.review.excerpt import Span
 from tidegate.review.item import Item, kind_of
 from tidegate.review.outbox import Outbox
 from tidegate.review.past import read_past, record_key, seconds
 from tidegate.review.queue import ReviewQueue
 from tidegate.settings import Settings
+from tidegate.text.passages import Span
 from tidegate.verdict import Verdict
 
 Stored = TypeVar("Stored", Decision, Verdict)

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 from tidegate.errors import OutageError, ScoringError
 from tidegate.moderator import Moderator
 from tidegate.review.attribution import WORD, Piece, attribute, rule_span, worst_spans
-from tidegate.review.excerpt import Span
 from tidegate.review.views import Content, Lease
+from tidegate.text.passages import Span
 
 # A text of this length is in view at a glance, and within one or two of the model's windows.
 _SHORT = 160
