@@ -1,8 +1,11 @@
 """What `make model` does after the teacher: relabel, ask an ensemble, shrink and exit early."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
+from torch import nn
 from transformers import BertConfig, BertModel
 
 from tests import tiny
@@ -14,6 +17,7 @@ from tidegate_training.data.ensemble import teach
 from tidegate_training.data.noise import noisy_copies
 from tidegate_training.data.relabelled import digest
 from tidegate_training.data.sources import Examples
+from tidegate_training.export.compact import compact, expanded_state, round_as_stored
 from tidegate_training.models.classifier import run
 from tidegate_training.models.shrink import shape_of, shrink
 from tidegate_training.models.slim import Slim
@@ -51,6 +55,7 @@ def test_a_shrunk_model_is_served_exits_early_and_can_be_continued(
     tiny.write_labelled(tmp_path / "comments.csv", 900, share=0.3)
     teacher = str(workshop / "repository/tiny")
     hybrid = {"shrink": {"heads": 1, "feed_forward": 16, "exit_after": 1}}
+    hybrid |= {"encoder": str(workshop / "encoder"), "vocabulary": 100}
     hybrid["fit"] = {"epochs": 6, "batch_tokens": 512, "learning_rate": 1e-2}
     ensemble = {"members": [{"name": teacher}]}
     small = changed(recipe, start_from=teacher, hybrid=hybrid, ensemble=ensemble, noise=0.02)
@@ -84,6 +89,32 @@ def test_a_label_goes_to_the_window_that_earned_it(recipe, workshop, tmp_path):
     [taught] = teach([rows], recipe, spec, ModelFolder.find(teacher).reader(), tmp_path)
     assert ["clown" in text for text in taught.texts] == [False, True, False]
     assert taught.targets == pytest.approx(np.array([[0, 0, 0], [1, 0, 0], [0, 0, 0]]), abs=0.1)
+
+
+def test_a_member_has_no_say_outside_its_files_or_beside_its_excluded_label(
+    recipe, workshop, tmp_path
+):
+    teacher = workshop / "repository/tiny"
+    first, _, last = recipe.labels
+    asked = examples(["you clown", f"you clown {tiny.SPAM}"], [[np.nan] * 3] * 2)
+    other = replace(asked, source=Source(file="other"))
+    spec = EnsembleSpec(members=[{"name": str(teacher), "files": ["x"], "unless": {first: last}}])
+    taught = teach([asked, other], recipe, spec, ModelFolder.find(teacher).reader(), tmp_path)
+    assert taught[0].targets[0, 0] > 0.9 and np.isnan(taught[0].targets[1, 0])
+    assert not taught[1].texts
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
+def test_a_large_table_keeps_four_bits_a_value_and_survives_a_second_export():
+    torch.manual_seed(0)
+    table = nn.Embedding.from_pretrained(torch.randn(2**18, 64) + torch.arange(64))
+    original = table.weight.clone()
+    round_as_stored(table)
+    holder = nn.ModuleDict({"table": table})
+    compact(holder, table)
+    assert holder["table"].codes.nbytes == original.numel() // 2
+    assert (table.weight - original).std() < 0.12
+    assert (expanded_state(holder)["table.weight"] - table.weight).std() < 0.02
 
 
 def test_relabelled_rows_leave_their_source(recipe, folders, tmp_path):

@@ -1,5 +1,6 @@
 """A recipe: one TOML file that states a whole training run."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -99,6 +100,10 @@ class Member(Strict):
     weight: PositiveFloat = 1
     labels: list[str] = []
     """Those that it has a say in; by default all."""
+    files: list[str] = []
+    """The sources that it has a say on; by default all."""
+    unless: dict[str, str] = {}
+    """It has no say in a label on a window that it gives this other label."""
 
 
 class EnsembleSpec(Strict):
@@ -107,6 +112,8 @@ class EnsembleSpec(Strict):
     """Of a target, where people gave a label too."""
     passes: PositiveFloat = 1
     """Multiplies every source's. A fraction of a source is drawn once, not in each epoch."""
+    most_passes: PositiveFloat = math.inf
+    """The multiplying raises no source beyond this."""
     characters: PositiveInt = 1000
     """How much of each text is searched for the window that earned its label."""
 
@@ -172,7 +179,8 @@ class Recipe(Strict):
     def _labels_are_known(self) -> Self:
         named = {*self.severity, *self.implied, *self.assumed_absent}.union(*self.implied.values())
         named.update(self.thresholds.labels)
-        named.update(*(one.labels for one in (self.ensemble.members if self.ensemble else ())))
+        for member in self.ensemble.members if self.ensemble else ():
+            named.update(member.labels, member.unless, member.unless.values())
         for source in self.data:
             named.update(source.labels, source.second.labels, source.teacher)
         if strangers := named - set(self.labels):
@@ -190,6 +198,9 @@ class Recipe(Strict):
                 raise ValueError(f"{source.file}: `classes` needs `harmless`, and no `labels`")
             if source.split and self.split and self.split.folds > 1:
                 raise ValueError(f"{source.file}: folds cannot use a split column; leave it out")
+        for member in self.ensemble.members if self.ensemble else ():
+            if strangers := set(member.files) - {source.file for source in self.data}:
+                raise ValueError(f"{', '.join(sorted(strangers))} is not among the data")
         if self.hybrid.shrink and (not self.start_from or self.task == "multiclass"):
             raise ValueError("`shrink` needs a model in `start_from`, with labels and not classes")
         if self.task == "multiclass" and not self.harmless:

@@ -91,7 +91,7 @@ class HybridSpec(Strict):
     layers: PositiveInt | None = None
     """Keep only this many of a transformer's layers, the lowest."""
     vocabulary: int | None = Field(default=None, ge=16)
-    """Prune the vocabulary to about this many tokens."""
+    """Prune the vocabulary to about this many tokens. With `shrink`, it is chosen anew."""
     scripts: list[str] = []
     """Unicode scripts whose likeliest tokens survive pruning, though no training row uses them."""
     shrink: ShrinkSpec | None = None

@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import cast
 
@@ -23,6 +24,7 @@ from tidegate_training.data.splits import Parts, join
 from tidegate_training.data.targets import training_corpus
 from tidegate_training.export.calibrate import calibrate
 from tidegate_training.export.card import plain_card
+from tidegate_training.export.compact import round_as_stored
 from tidegate_training.export.folder import Exported, Vocabulary, serving
 from tidegate_training.export.record import training_record
 from tidegate_training.export.script import compile_networks
@@ -34,7 +36,7 @@ from tidegate_training.models.encoders import Transformer
 from tidegate_training.models.ngrams import Ngrams
 from tidegate_training.models.shrink import shrink
 from tidegate_training.models.slim import Slim
-from tidegate_training.models.start import Start, fresh, from_served, narrowed
+from tidegate_training.models.start import Start, fresh, from_served, narrowed, with_new_vocabulary
 from tidegate_training.models.tasks import TASKS
 from tidegate_training.recipe import Recipe
 from tidegate_training.specs import NgramSpec, ShrinkSpec
@@ -57,10 +59,10 @@ class Trainer:
         parent = ModelFolder.find(recipe.start_from) if recipe.start_from else None
         texts = join(rounds[-1].train)[0]
         words = list(dict.fromkeys([*(parent.words() if parent else []), *common_words(texts)]))
-        if parent:
-            start = from_served(parent, recipe)
-        else:
-            start = fresh(recipe, lambda: clean_texts(texts, words), self.folders.data)
+        cleaned = partial(clean_texts, texts, words)
+        start = from_served(parent, recipe) if parent else fresh(recipe, cleaned, self.folders.data)
+        if recipe.hybrid.shrink and recipe.hybrid.vocabulary:
+            start = with_new_vocabulary(start, recipe, cleaned)
         vocabulary = Vocabulary(start.tokenizer, words)
         self.folders.work.mkdir(parents=True, exist_ok=True)
         held_out = _without_one_sided_labels(
@@ -114,6 +116,7 @@ class Trainer:
         )
         wide, slim = cast(Transformer, start.hybrid.encoder), cast(Slim, narrow.hybrid.encoder)
         windows = [corpus.windows[row] for row in rows]
+        round_as_stored(wide.words())
         name = f"shrunk.{_digest(wide, job, spec)}"
         with self.accelerator.main_process_first():
             self._once(name, slim, lambda: shrink(wide.model, slim, windows))

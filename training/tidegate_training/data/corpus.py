@@ -65,16 +65,17 @@ def amid_calm_text(corpus: Corpus, count: int, window: int, seed: int) -> Corpus
     """
     chance = np.random.default_rng(seed)
     highest = np.fmax.reduce(corpus.targets, axis=1)
-    short = np.array([len(tokens) <= window // 3 for tokens in corpus.windows])
-    calm = np.flatnonzero(short & (corpus.targets.max(axis=1) < 0.02))
-    abusive = np.flatnonzero(short & (highest > 0.9))
+    lengths = np.array([len(tokens) for tokens in corpus.windows])
+    calm = np.flatnonzero((lengths <= window // 3) & (corpus.targets.max(axis=1) < 0.02))
+    # Mild abuse too, which is the first to be lost.
+    abusive = np.flatnonzero((lengths <= 2 * window // 3) & (highest > 0.4))
     if not count or not len(calm) or not len(abusive):
         return corpus
     chosen = np.concatenate([chance.choice(abusive, count // 2), chance.choice(calm, count // 2)])
     windows = []
     for row in chosen:
         first, *middle, last = corpus.windows[row]
-        length = chance.integers(window // 2, window - 1)
+        length = chance.integers((len(middle) + window) // 2, window - 1)
         while len(middle) + len(filler := corpus.windows[chance.choice(calm)][1:-1]) <= length:
             middle = middle + filler if chance.random() < 0.5 else filler + middle
         windows.append([first, *middle, last])

@@ -13,19 +13,19 @@ from tidegate.text.reader import Reader
 from tidegate_training.data.sources import Examples
 from tidegate_training.data.splits import join
 from tidegate_training.data.teacher import ask_teacher
-from tidegate_training.recipe import EnsembleSpec, Recipe
+from tidegate_training.recipe import EnsembleSpec, Member, Recipe
 
 # An abusive row is no use without the window that earned its label; any of a harmless one will do.
 _CHARACTERS_FOR_A_WINDOW = {True: 125, False: 500}
 
 
 def teach(
-    parts: Sequence[Examples], recipe: Recipe, spec: EnsembleSpec, reader: Reader, cache: Path
+    parts: Sequence[Examples], recipe: Recipe, spec: EnsembleSpec, reader: Reader, work: Path
 ) -> list[Examples]:
     """Rows of one window each, whose targets blend people's labels with the ensemble's scores."""
     chance = np.random.default_rng(recipe.seed)
-    split = [_windows(_drawn(part, spec.passes, chance), reader, spec.characters) for part in parts]
-    scores = _scores(join([rows for rows, _ in split])[0], recipe, spec, cache)
+    split = [_windows(_drawn(part, spec, chance), reader, spec.characters) for part in parts]
+    scores = _scores([rows for rows, _ in split], recipe, spec, work)
     ends = np.cumsum([len(owners) for _, owners in split])
     taught = []
     for (rows, owners), own in zip(split, np.split(scores, ends[:-1]), strict=True):
@@ -38,9 +38,10 @@ def teach(
     return taught
 
 
-def _drawn(examples: Examples, factor: float, chance: np.random.Generator) -> Examples:
+def _drawn(examples: Examples, spec: EnsembleSpec, chance: np.random.Generator) -> Examples:
     """Only rows that will be trained on are worth the ensemble's time."""
-    passes = factor * examples.source.passes
+    own = examples.source.passes
+    passes = min(spec.passes * own, max(own, spec.most_passes))
     drawn = examples.pick(np.flatnonzero(chance.random(len(examples.texts)) < passes))
     return replace(drawn, source=drawn.source.model_copy(update={"passes": max(1, passes)}))
 
@@ -73,18 +74,31 @@ def _overlapping(sentence: str, count: int) -> list[str]:
 
 
 def _scores(
-    texts: Sequence[str], recipe: Recipe, spec: EnsembleSpec, cache: Path
+    parts: Sequence[Examples], recipe: Recipe, spec: EnsembleSpec, work: Path
 ) -> NDArray[np.float64]:
     """The weighted mean of the members' logits; NaN where no member speaks."""
-    sums, weights = np.zeros((2, len(texts), len(recipe.labels)))
-    for number, member in enumerate(spec.members):
-        answers = ask_teacher(member.name, texts, recipe.window, cache / f"member-{number}.npz")
-        for label in member.labels or recipe.labels:
-            column, known = recipe.labels.index(label), ~np.isnan(answers[label])
-            sums[known, column] += member.weight * logit(answers[label][known].clip(1e-5, 1 - 1e-5))
-            weights[known, column] += member.weight
-    means: NDArray[np.float64] = expit(sums / np.where(weights > 0, weights, np.nan))
+    scores = np.stack([_opinion(member, parts, recipe, work) for member in spec.members])
+    weights = np.array([member.weight for member in spec.members])[:, None, None] * ~np.isnan(
+        scores
+    )
+    sums, totals = np.nansum(weights * logit(scores.clip(1e-5, 1 - 1e-5)), 0), weights.sum(0)
+    means: NDArray[np.float64] = expit(sums / np.where(totals > 0, totals, np.nan))
     return means
+
+
+def _opinion(
+    member: Member, parts: Sequence[Examples], recipe: Recipe, work: Path
+) -> NDArray[np.float64]:
+    """One member's scores, and NaN where it has no say."""
+    texts = join(parts)[0]
+    is_asked = [not member.files or part.source.file in member.files for part in parts]
+    rows = np.flatnonzero(np.repeat(is_asked, [len(part.texts) for part in parts]))
+    answers = ask_teacher(member.name, [texts[row] for row in rows], recipe.window, work)
+    scores = np.full((len(texts), len(recipe.labels)), np.nan)
+    for label in member.labels or recipe.labels:
+        is_silent = answers[member.unless[label]] >= 0.5 if label in member.unless else False
+        scores[rows, recipe.labels.index(label)] = np.where(is_silent, np.nan, answers[label])
+    return scores
 
 
 def _on_the_worst_window(

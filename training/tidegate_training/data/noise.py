@@ -14,23 +14,9 @@ from tidegate_training.data.sources import Examples
 
 _WORD = re.compile(r"[^\W\d_]{4,}")
 _SYMBOLS = "✓✔★☆❝❞•·»«~^°§†※♡→*#"
-_SEPARATORS = [
-    "",
-    "",
-    "_",
-    "-",
-    ".",
-    ",",
-    "/",
-    "+",
-    "*",
-    " • ",
-    " | ",
-    " ✨ ",
-    " 🔥 ",
-    " 👏 ",
-    " 💅 ",
-]
+_SEPARATORS = ["", "", "", "_", "-", ".", ",", "/", "+", "*", " • ", " | "]
+_EMOJI = "✨🔥👏💅💯🙌👉🙂😊🌸🎉👀⭐💙🙏😂"
+_SHORTHAND = {"you": "u", "your": "ur", "you're": "ur", "are": "r", "people": "ppl", "to": "2"}
 _SOUNDS_LIKE = [
     *[("ck", "k"), ("c", "k"), ("s", "z"), ("f", "ph"), ("ph", "f"), ("i", "y"), ("i", "ee")],
     *[("er", "a"), ("ing", "in"), ("ou", "u"), ("oo", "u"), ("u", "v"), ("o", "0"), ("i", "1")],
@@ -39,15 +25,16 @@ _SOUNDS_LIKE = [
 
 
 def noisy_copies(parts: Sequence[Examples], share: float, seed: int) -> list[Examples]:
-    """For each source, `share` of its rows, each spoilt in one way."""
+    """`share` as many rows as each source adds to an epoch, each spoilt in one way."""
     chance = random.Random(seed)
     copies = []
     for examples in parts:
-        count = round(share * len(examples.texts))
-        if count:
-            chosen = examples.pick(np.array(chance.sample(range(len(examples.texts)), count)))
+        rows, source = range(len(examples.texts)), examples.source
+        if count := round(share * source.passes * len(rows)):
+            chosen = examples.pick(np.array(chance.choices(rows, k=count)))
             texts = [chance.choice(_WAYS)(text, chance) for text in chosen.texts]
-            copies.append(replace(chosen, texts=texts))
+            once = source.model_copy(update={"passes": 1})
+            copies.append(replace(chosen, source=once, texts=texts))
     return copies
 
 
@@ -73,6 +60,23 @@ def _typo(word: str, chance: random.Random) -> str:
     )
 
 
+def _in_shorthand(text: str, chance: random.Random) -> str:
+    def shortened(word: re.Match[str]) -> str:
+        letters = word[0]
+        vowels = [at for at in range(1, len(letters)) if letters[at] in "aeiou"]
+        at = chance.choice(vowels) if vowels and chance.random() < 0.6 else len(letters)
+        return letters[:at] + letters[at + 1 :]
+
+    words = (_SHORTHAND.get(word.lower(), word) for word in text.split(" "))
+    return _WORD.sub(shortened, " ".join(words))
+
+
+def _with_emoji(text: str, chance: random.Random) -> str:
+    """A cheerful emoji does not make abuse friendly."""
+    emoji = chance.choice(_EMOJI)
+    return chance.choice([text.replace(" ", f" {emoji} "), f"{text} {emoji}", f"{emoji} {text}"])
+
+
 def _glued(text: str, chance: random.Random) -> str:
     separator, rate = chance.choice(_SEPARATORS), chance.choice([0.5, 1, 1])
     return re.sub(" ", lambda _: separator if chance.random() < rate else " ", text)
@@ -93,6 +97,7 @@ def _amid_gibberish(text: str, chance: random.Random) -> str:
 _WAYS: list[Callable[[str, random.Random], str]] = [
     *[_misspelt] * 5,
     *[_glued] * 3,
+    *[_in_shorthand, _with_emoji] * 2,
     _decorated,
     _amid_gibberish,
 ]

@@ -13,8 +13,8 @@ from tidegate.errors import TidegateError
 from tidegate_training.export.cascade import Cascade, HybridAlone
 from tidegate_training.export.compact import compact
 from tidegate_training.models.classifier import Classifier
+from tidegate_training.models.early_exit import EarlyExit
 from tidegate_training.models.encoders import Encoder
-from tidegate_training.models.slim import Slim
 from tidegate_training.models.tasks import Task
 
 
@@ -25,8 +25,9 @@ def compile_networks(hybrid: Classifier, screen: Classifier | None, task: Task) 
         networks = copy.deepcopy([network for network in (hybrid, screen) if network])
         for network in networks:
             network.eval().requires_grad_(False)
-            if isinstance(network.encoder, Slim):
-                compact(network.encoder, network.encoder.words())
+            if isinstance(network, EarlyExit):
+                for part in (network.encoder, network.head, network.exit_head):
+                    compact(part, network.encoder.words())
             else:
                 network.encoder = trace_encoder(network.encoder)
             if network.ngrams and isinstance(network.ngrams.table, nn.Embedding):

@@ -27,10 +27,9 @@ class Transformer(nn.Module):
         table: nn.Embedding = self.model.get_input_embeddings()
         return table
 
-    def keep_tokens(self, ids: list[int]) -> None:
-        vectors = self.words().weight.detach()[ids]
-        self.model.set_input_embeddings(nn.Embedding.from_pretrained(vectors))
-        self.model.config.vocab_size = len(ids)
+    def set_words(self, vectors: Tensor) -> None:
+        self.model.set_input_embeddings(nn.Embedding.from_pretrained(vectors.detach()))
+        self.model.config.vocab_size = len(vectors)
 
     def prepare(self, spec: Fitting) -> None:
         """Choose what learns, and whether it drops out."""

@@ -55,8 +55,10 @@ class Layer(nn.Module):
         return result
 
     def attend(self, states: Tensor, layout: Layout) -> Tensor:
-        """Each head's output, side by side, in the precision of the weights."""
-        parts = padded(self.query_key_value(states.to(self.up.weight.dtype)), layout)
+        """Each head's output, side by side."""
+        parts = self.query_key_value(states.to(self.up.weight.dtype))
+        # On a CPU the fused kernel is fastest in float32.
+        parts = padded(parts if torch.is_grad_enabled() or parts.is_cuda else parts.float(), layout)
         parts = parts.view(parts.shape[0], parts.shape[1], 3, -1, self.head_size)
         query, key, value = parts.permute(2, 0, 3, 1, 4).unbind(0)
         if torch.is_grad_enabled():  # The fused kernel is slow to differentiate on a CPU.

@@ -55,11 +55,7 @@ def fresh(recipe: Recipe, cleaned: Callable[[], list[str]], data: Path) -> Start
         tokenizer, encoder = word_tokenizer(words, recipe.cleaning), Vectors(table)
         shape = {"vectors": list(table.shape)}
     else:
-        tokenizer, encoder = _pretrained(spec.encoder, recipe)
-        simplify(tokenizer, recipe.cleaning)
-        if spec.vocabulary and spec.vocabulary < tokenizer.get_vocab_size():
-            tokenizer, kept = prune(tokenizer, cleaned(), spec.vocabulary, spec.scripts)
-            encoder.keep_tokens(kept)
+        tokenizer, encoder = _pruned(spec.encoder, recipe, cleaned)
         shape = encoder.model.config.to_diff_dict()
     shapes = {"encoder": shape, "head": spec.head.model_dump()}
     shapes |= recipe.model_dump(include={"ngrams", "screen"})
@@ -95,6 +91,16 @@ def from_served(folder: ModelFolder, recipe: Recipe) -> Start:
     return replace(start, cutoffs=served.cutoffs if start.screen else None)
 
 
+def with_new_vocabulary(start: Start, recipe: Recipe, cleaned: Callable[[], list[str]]) -> Start:
+    """Fitting leaves a pretrained encoder's word vectors alone, so any of the others fit too."""
+    encoder = start.hybrid.encoder
+    tokenizer, original = _pruned(str(recipe.hybrid.encoder), recipe, cleaned)
+    if not isinstance(encoder, Transformer) or encoder.width != original.width:
+        raise TidegateError("a new vocabulary needs the `encoder` that `start_from` was built on")
+    encoder.set_words(original.words().weight)
+    return replace(start, tokenizer=tokenizer)
+
+
 def narrowed(start: Start, recipe: Recipe, spec: ShrinkSpec) -> Start:
     """The same head on a narrow encoder whose layers `shrink` has yet to set, and a new screen."""
     wide = start.hybrid.encoder
@@ -121,6 +127,18 @@ def encoder_config(name: str, recipe: Recipe) -> Any:
         raise TidegateError(f"{name} cannot read a window of {recipe.window} tokens")
     config.num_hidden_layers = min(config.num_hidden_layers, recipe.hybrid.layers or 10_000)
     return config
+
+
+def _pruned(
+    name: str, recipe: Recipe, cleaned: Callable[[], list[str]]
+) -> tuple[Tokenizer, Transformer]:
+    spec = recipe.hybrid
+    tokenizer, encoder = _pretrained(name, recipe)
+    simplify(tokenizer, recipe.cleaning)
+    if spec.vocabulary and spec.vocabulary < tokenizer.get_vocab_size():
+        tokenizer, kept = prune(tokenizer, cleaned(), spec.vocabulary, spec.scripts)
+        encoder.set_words(encoder.words().weight[kept])
+    return tokenizer, encoder
 
 
 def _pretrained(name: str, recipe: Recipe) -> tuple[Tokenizer, Transformer]:
