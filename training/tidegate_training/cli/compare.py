@@ -25,6 +25,7 @@ def compare(
     text_column: options.Text = None,
     id_column: options.Id = None,
     encoding: options.Encoding = "utf-8",
+    comments_at: options.CommentsAt = None,
     model: options.Model = None,
     config: options.Config = None,
 ) -> None:
@@ -44,7 +45,8 @@ def compare(
         return Moderator(chosen or settings.model, policy=policy, device=settings.device)
 
     with moderator(a) as first, moderator(b) as second:
-        archive = Archive([file], settings.mapping, ReadOptions(encoding=encoding))
+        reading = ReadOptions(encoding=encoding, comments_at=comments_at)
+        archive = Archive([file], settings.mapping, reading)
         labels = list(dict.fromkeys(first.labels + second.labels))
         comments = LabelledFile.read(archive, labels, Classes.of(first.model.manifest))
         one, other = (

@@ -31,6 +31,7 @@ def evaluate(
     text_column: options.Text = None,
     id_column: options.Id = None,
     encoding: options.Encoding = "utf-8",
+    comments_at: options.CommentsAt = None,
     model: options.Model = None,
     device: options.Device = None,
     triton: options.Triton = None,
@@ -55,7 +56,8 @@ def evaluate(
         config, text=text_column, id=id_column, model=model, device=device, triton=triton
     )
     with Moderator.from_settings(settings) as moderator:
-        archive = Archive([file], settings.mapping, ReadOptions(encoding=encoding))
+        reading = ReadOptions(encoding=encoding, comments_at=comments_at)
+        archive = Archive([file], settings.mapping, reading)
         classes = Classes.of(moderator.model.manifest, class_column)
         labelled = LabelledFile.read(archive, moderator.labels, classes)
         missing = [label for label in moderator.labels if label not in labelled.truth]

@@ -30,6 +30,7 @@ def thresholds(
     ] = False,
     text_column: options.Text = None,
     encoding: options.Encoding = "utf-8",
+    comments_at: options.CommentsAt = None,
     model: options.Model = None,
     policy: options.Policy = None,
     triton: options.Triton = None,
@@ -55,7 +56,8 @@ def thresholds(
     )
 
     def read(path: Path, labels: list[str], classes: Classes | None = None) -> LabelledFile:
-        archive = Archive([path], settings.mapping, ReadOptions(encoding=encoding))
+        reading = ReadOptions(encoding=encoding, comments_at=comments_at)
+        archive = Archive([path], settings.mapping, reading)
         return LabelledFile.read(archive, labels, classes)
 
     with Moderator.from_settings(settings) as moderator:

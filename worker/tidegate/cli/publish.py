@@ -17,9 +17,7 @@ def publish(
     keep: options.Keep = None,
     format: options.Format = None,
     encoding: options.Encoding = "utf-8",
-    comments_at: Annotated[
-        str | None, typer.Option(metavar="PATH", help="Which list of a JSON file holds comments.")
-    ] = None,
+    comments_at: options.CommentsAt = None,
     kafka: options.Kafka = None,
     config: options.Config = None,
 ) -> None:
