@@ -98,5 +98,5 @@ def test_a_teacher_fills_only_what_people_left_unknown(tmp_path, tiny_settings):
     teacher = {"name": tiny_settings["model"]}
     recipe = recipe_of(source, labels=["insult", "spam"], teacher=teacher)
     examples = loaded(tmp_path, "text,spam\nyou clown,0\nthe coupon,0\n", recipe)
-    fill_from_teacher(examples, recipe, tmp_path)
+    fill_from_teacher(examples, recipe, tmp_path / "teacher.npz")
     np.testing.assert_allclose(examples.targets, [[0.5, 0], [0, 0]], atol=0.05)

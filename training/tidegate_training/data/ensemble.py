@@ -77,7 +77,7 @@ def _scores(
     parts: Sequence[Examples], recipe: Recipe, spec: EnsembleSpec, work: Path
 ) -> NDArray[np.float64]:
     """The weighted mean of the members' logits; NaN where no member speaks."""
-    scores = np.stack([_opinion(member, parts, recipe, work) for member in spec.members])
+    scores = np.stack([_opinion(member, parts, recipe, spec, work) for member in spec.members])
     weights = np.array([member.weight for member in spec.members])[:, None, None] * ~np.isnan(
         scores
     )
@@ -87,13 +87,15 @@ def _scores(
 
 
 def _opinion(
-    member: Member, parts: Sequence[Examples], recipe: Recipe, work: Path
+    member: Member, parts: Sequence[Examples], recipe: Recipe, spec: EnsembleSpec, work: Path
 ) -> NDArray[np.float64]:
     """One member's scores, and NaN where it has no say."""
     texts = join(parts)[0]
     is_asked = [not member.files or part.source.file in member.files for part in parts]
     rows = np.flatnonzero(np.repeat(is_asked, [len(part.texts) for part in parts]))
-    answers = ask_teacher(member.name, [texts[row] for row in rows], recipe.window, work)
+    is_teacher = recipe.teacher and recipe.teacher.name == member.name
+    cache = work / ("teacher.npz" if is_teacher else f"member-{spec.members.index(member)}.npz")
+    answers = ask_teacher(member.name, [texts[row] for row in rows], recipe.window, cache)
     scores = np.full((len(texts), len(recipe.labels)), np.nan)
     for label in member.labels or recipe.labels:
         is_silent = answers[member.unless[label]] >= 0.5 if label in member.unless else False

@@ -22,7 +22,7 @@ def training_corpus(
     """Other models' answers are kept in `work`, since asking them can take as long as fitting."""
     training = [examples for examples in parts if examples.source.passes]
     for examples in training:
-        fill_from_teacher(examples, recipe, work)
+        fill_from_teacher(examples, recipe, work / "teacher.npz")
         fill_absent(examples, recipe)
         fill_implied(examples, recipe)
     if not training:
@@ -36,12 +36,12 @@ def training_corpus(
     return amid_calm_text(corpus, recipe.buried, recipe.window, seed)
 
 
-def fill_from_teacher(examples: Examples, recipe: Recipe, work: Path) -> None:
+def fill_from_teacher(examples: Examples, recipe: Recipe, cache: Path) -> None:
     rows = np.flatnonzero(~(examples.targets >= 0.5).any(axis=1))
     if not recipe.teacher or not examples.source.teacher or not len(rows):
         return
     texts = [examples.texts[row] for row in rows]
-    scores = ask_teacher(recipe.teacher.name, texts, recipe.window, work)
+    scores = ask_teacher(recipe.teacher.name, texts, recipe.window, cache)
     trust = recipe.teacher.trust if examples.source.trust is None else examples.source.trust
     for label in examples.source.teacher:
         column = examples.targets[:, recipe.labels.index(label)]

@@ -71,16 +71,15 @@ def _is_ours(name: str) -> bool:
 
 
 def ask_teacher(
-    name: str, texts: Sequence[str], max_tokens: int, work: Path
+    name: str, texts: Sequence[str], max_tokens: int, cache: Path
 ) -> dict[str, NDArray[np.float32]]:
-    """The teacher's scores by label. They are kept in `work`, so no text is scored twice.
+    """The teacher's scores by label. Texts already in `cache` are not scored again.
 
     A Tidegate model gives NaN for a text that it cannot vouch for.
     """
     weights = ModelFolder.find(name).manifest.checksums[WEIGHTS] if _is_ours(name) else name
     keys = [_key(f"{weights} {max_tokens} {text}") for text in texts]
     known: dict[str, NDArray[np.float32]] = {}
-    cache = work / f"answers.{_key(weights)[:12]}.npz"
     if cache.exists():
         with np.load(cache) as saved:
             known = dict(zip(saved["keys"].tolist(), saved["scores"], strict=True))
