@@ -59,10 +59,12 @@ def planted(chance, number, kind, offensive, seconds):
     start = START + chance.uniform(0, max(0, seconds - RAID_SECONDS))
     times = sorted(start + chance.uniform(0, RAID_SECONDS) for _ in range(RAID_COMMENTS))
     original = chance.choice([text for text in offensive if len(text.split()) >= 8])
+    # Were a tweet drawn six times, that would be a true raid of copies that nobody planted.
+    own = chance.sample(offensive, RAID_COMMENTS)
     return [
         Comment(
             f"raid-{number}-{n}",
-            near_copy(chance, original) if kind == "copies" else chance.choice(offensive),
+            near_copy(chance, original) if kind == "copies" else own[n],
             author=f"raider-{number}" if kind == "author" else f"raider-{number}-{n}",
             thread=f"target-{number}"
             if kind == "thread"
