@@ -179,3 +179,28 @@ def test_shards_of_a_folder_hold_every_row_once(tmp_path):
     shards = [Archive([tmp_path], shard=Shard(first, 3)).entries() for first in range(3)]
     rows = sorted((int(entry.id), entry.event.text) for shard in shards for entry in shard)
     assert rows == list(enumerate(["a.txt"] * 5 + ["b.txt"] * 5, 1))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,type,words\nc1,comment,you clown\nc2,post,tea\n",
+        "n,type,words\n1,comment,you clown\n",
+        "who,type,words\nann,post,a\nbo,comment,b\ncy,comment,c\ndi,comment,d\n",
+    ],
+)
+def test_a_cell_that_says_comment_is_not_taken_for_the_header(tmp_path, content):
+    with pytest.raises(TidegateError, match="no text column"):
+        read(tmp_path, "a.csv", content)
+
+
+def test_quotes_in_a_tsv_without_quoting_swallow_no_rows(tmp_path):
+    content = 'id\ttext\n1\t"well now\n2\tyou clown\n3\tsix feet 2"\n'
+    rows = [["1", '"well now'], ["2", "you clown"], ["3", 'six feet 2"']]
+    assert read(tmp_path, "a.tsv", content) == rows
+
+
+def test_an_empty_list_does_not_hide_a_list_without_a_text_column(tmp_path):
+    with pytest.raises(TidegateError, match=r"found: review.*the empty messages"):
+        read(tmp_path, "a.json", '{"result": [{"review": "you clown"}], "messages": []}')
+    assert read(tmp_path, "b.json", '{"formats": [{"size": 1}], "comments": []}') == []

@@ -1,6 +1,7 @@
 """CSV and TSV, with whichever separator the header uses."""
 
 import csv
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from io import BufferedReader
@@ -22,6 +23,7 @@ _SEPARATORS = ",;\t|"
 # Decoded text never holds these halves of surrogate pairs.
 _NO_SEPARATOR = "\ud800"
 _RETURN = "\ud801"
+_ID = re.compile(r"[^\s\d]*\d\S*")
 
 csv.field_size_limit(2 * MAX_RECORD_BYTES)
 
@@ -105,6 +107,8 @@ def _rows(
         cells: list[str] | BadRecordError
         try:
             cells = [cell.replace(_RETURN, "\r") for cell in next(reader)]
+            if len(taken) > 1 and separator == "\t" and _are_whole_rows(taken, columns):
+                raise csv.Error
         except StopIteration:
             return
         except (csv.Error, BadRecordError):
@@ -122,3 +126,11 @@ def _rows(
         yield number, cells
         number += len(taken)
         taken.clear()
+
+
+def _are_whole_rows(lines: list[str], columns: int) -> bool:
+    """Whether lines that two quotes joined are rows, each with its id, written without quoting."""
+    rows = [line.split("\t") for line in lines]
+    return {len(row) for row in rows} == {columns} and any(
+        all(map(_ID.fullmatch, column)) for column in zip(*rows, strict=True)
+    )

@@ -64,12 +64,18 @@ class ListSurvey:
             )
         if paths:
             return paths[0]
-        if empty := [path for path, found in self._lists.items() if not found.columns]:
-            return empty[0]
+        empty = [path for path, found in self._lists.items() if not found.columns]
+        # Beside a list of something, an empty `messages` may be an API's warnings.
+        for path in empty:
+            if len(empty) == len(self._lists) or _last_key(path) == "comments":
+                return path
         if self._values > 1:
             return TOP_LEVEL
-        usual = [found for path, found in self._lists.items() if _is_usual(path)]
-        raise NoTextColumnError((usual or list(self._lists.values()))[0].columns)
+        filled = [path for path in self._lists if path not in empty]
+        error = NoTextColumnError(self._lists[max(filled, key=_is_usual)].columns)
+        if empty:
+            raise TidegateError(f"{error}, or choose the empty {empty[0]} with --comments-at")
+        raise error
 
     def _walk(self, cursor: JsonCursor, keys: tuple[str, ...], depth: int) -> None:
         opening = cursor.next_character()
@@ -109,4 +115,8 @@ class ListSurvey:
 
 
 def _is_usual(path: str) -> bool:
-    return column_key(path.rpartition(".")[2]) in _USUAL_LISTS
+    return _last_key(path) in _USUAL_LISTS
+
+
+def _last_key(path: str) -> str:
+    return column_key(path.rpartition(".")[2])

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from tidegate.errors import BadRecordError, TidegateError
 from tidegate.records import Record
 
-# Most specific first: where a file has several, the earliest here wins.
 USUAL_TEXT_COLUMNS = (
     "text", "comment_text", "comment", "full_text", "tweet_text", "body", "content", "message",
     "tweet",

@@ -15,13 +15,22 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> int | No
     """The index of the row that names a text column; titles and notes above it are passed over."""
     wanted = set(map(column_key, options.text_columns))
     found = [index for index, row in enumerate(rows) if wanted & set(map(column_key, row))]
-    if not found:
+    if not found or _is_under_another_header(rows, found):
         return None
     # A title can be the single word "Comment". The header is then the next row with cells.
     following = next((i for i in range(found[0] + 1, len(rows)) if width(rows[i])), None)
     if width(rows[found[0]]) == 1 and following in found and width(rows[following]) > 1:
         return following
     return found[0]
+
+
+def _is_under_another_header(rows: Sequence[Sequence[str]], found: Sequence[int]) -> bool:
+    """Whether the first row that was found is data, one of whose cells says "comment" or so."""
+    first = rows[found[0]]
+    above = [row for row in rows[: found[0]] if width(row) >= max(2, width(first))]
+    others = [rows[index] for index in found[1:] if rows[index] != first]
+    is_like_data = len(others) > 1 or any(cell.strip().isdecimal() for cell in first)
+    return any(is_like_data or "id" in map(column_key, row) for row in above)
 
 
 def width(row: Sequence[Any]) -> int:
