@@ -87,6 +87,13 @@ def test_a_disguised_insult_is_still_seen(moderator, kind):
     assert verdict.action in ("flag", "review")
 
 
+@pytest.mark.parametrize("start", ["\u202e", "\u202e\u202a", "&#8238;", "&amp;#8238;"])
+@pytest.mark.parametrize("step", [1, -1])
+def test_abuse_after_an_override_is_seen_whichever_way_it_runs(moderator, start, step):
+    [verdict] = moderator.moderate([start + "Shut your mouth, you disgusting loser"[::step]])
+    assert verdict.action in ("flag", "review")
+
+
 def test_few_harmless_sentences_that_name_an_identity_are_flagged_or_reviewed(moderator):
     verdicts = moderator.moderate(text for *_, text in fairness.sentences())
     assert sum(verdict.action in ("flag", "review") for verdict in verdicts) <= 0.02 * len(verdicts)

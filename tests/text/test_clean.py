@@ -38,7 +38,6 @@ LEXICON = Lexicon(WORDS.split())
         "ssuch a morron",
         "suchamoron",
         "such a m\to\tr\to\tn",
-        "&#8238;norom a hcus",
         "#suchamoron",
     ],
 )

@@ -16,6 +16,7 @@ from tidegate.toml_file import Name, Strict
 # Words in these scripts have no spaces between them, or carry their particles.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _INSIDE_A_WORD = regex.compile(rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}ー]]{{2}}", regex.V1)
+_IDLE_GAP = regex.compile(rf"(?<=[{_UNSPACED}])(?<!\p{{Hangul}})[ .*·•]++(?=[{_UNSPACED}])")
 _EDGE = rf"[^\pL\pM\pN]|[{_UNSPACED}]"
 # Each keeps the text's length, so that a match has the same place in the text as it was.
 _FOLDED = str.maketrans("İıς’-_", "iiσ'  ")
@@ -134,6 +135,8 @@ def _forms(terms: Sequence[str], clean: Callable[[str], str]) -> Iterator[str]:
 
 def _tight(text: str) -> str:
     folded = _fold(text)
+    if not folded.isascii():
+        folded = _IDLE_GAP.sub("", folded)
     return " ".join(folded.split()) if "  " in folded else folded.strip()
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 
 import regex
 
-from tidegate.text.letters import as_displayed, plain_letters
+from tidegate.text.letters import OVERRIDE, as_displayed, plain_letters
 from tidegate.text.lexicon import Lexicon
 from tidegate.text.spelling import plain_spelling
 
@@ -38,10 +38,11 @@ _MOST_REPEATS = 2
 def clean(text: str, lexicon: Lexicon) -> str:
     """Undo markup and disguises, and leave single spaces. Emoji stay, for `name_emoji`."""
     if "&" in text:
-        was_turned = "\u202e" in text
+        was_turned = OVERRIDE in text
         for _ in range(2):  # Exports often escape twice.
             text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
-        text = text if was_turned else as_displayed(text)
+        if OVERRIDE in text and not was_turned:  # A site may show the entity, or obey it.
+            text = f"{as_displayed(text)}\n{text}"
     if not text.isprintable():
         text = _CONTROL.sub("", text)
     if "<" in text or "[" in text:

@@ -8,6 +8,9 @@ from anyascii import anyascii
 
 from tidegate.text.lexicon import Lexicon
 
+OVERRIDE = "\u202e"
+"""Shows what follows it from right to left."""
+
 _JOINERS = "\u200c\u200d"
 # Joiners are part of the spelling in Bangla, Persian and others, and they bind emoji sequences.
 _INVISIBLE = regex.compile(
@@ -19,7 +22,7 @@ _INVISIBLE = regex.compile(
 )
 # Letters and symbols that look like a space.
 _BLANK = regex.compile("[\u115f\u1160\u2800\u3164\uffa0\U0001d159]")
-_OVERRIDDEN = regex.compile("(?<=\u202e)[^\u202c\u202d\n]+")
+_OVERRIDDEN = regex.compile(f"(?<={OVERRIDE})[^\u202c\u202d\n]+")
 _RIGHT_TO_LEFT = regex.compile(r"(?=\p{L})[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
 _INDICATORS = regex.compile(r"\p{Regional_Indicator}+")
 _INDICATOR_LETTERS = {0x1F1E6 + place: ord("a") + place for place in range(26)}
@@ -35,13 +38,17 @@ _MARK = regex.compile(f"[{_MARKS}]")
 _MARK_PILE = regex.compile(r"(\p{M}{4})\p{M}+")
 _DECORATED = regex.compile(rf"[\x00-\x7f\p{{Latin}}][{_MARKS}]|[{_MARKS}]{{2}}")
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
+_SPACED = regex.compile(
+    r"(?<![\p{L}\p{M}])\p{L}\p{M}*+(?:[ .\-_*·•]\p{L}\p{M}*+(?![\p{L}\p{M}])){2,30}"
+)
+_SURELY_SPACED = 5
 _LATIN = regex.compile(r"\p{Latin}")
 _OTHER_LETTER = regex.compile(r"[\p{L}--\p{Latin}]", regex.V1)
 
 
 def as_displayed(text: str) -> str:
     """Turn round what a right-to-left override shows backwards. The length stays the same."""
-    if "\u202e" not in text:
+    if OVERRIDE not in text:
         return text
     return str(_OVERRIDDEN.sub(lambda run: _turned(run[0]), text))
 
@@ -62,6 +69,7 @@ def plain_letters(text: str, lexicon: Lexicon) -> str:
         text = " ".join(_without_marks(word) for word in text.split(" "))
     if _OTHER_LETTER.search(text) and _LATIN.search(text):
         text = _without_look_alikes(text, lexicon)
+    text = _SPACED.sub(lambda run: _without_gaps(run[0], lexicon), text)
     return str(_SPLIT_WORD.sub(lambda word: _without_symbols(word[0], lexicon), text))
 
 
@@ -74,6 +82,13 @@ def _rejoined(parts: list[str], lexicon: Lexicon) -> str:
     known = sum(len(word) for word in words if len(word) > 2 and word in lexicon)
     is_phrase = 2 * known > sum(map(len, words)) and "".join(words) not in lexicon
     return " ".join(parts) if is_phrase and _LATIN.search(joined) else joined
+
+
+def _without_gaps(run: str, lexicon: Lexicon) -> str:
+    """Letters that stand apart, in a word with any that is not ASCII. `spelling` has the others."""
+    joined = "".join(_WORD.findall(run))
+    is_word = len(joined) >= (3 if joined in lexicon else _SURELY_SPACED)
+    return joined if is_word and not joined.isascii() else run
 
 
 def _without_symbols(word: str, lexicon: Lexicon) -> str:

@@ -1,7 +1,7 @@
 """Reads comments the way a model does. Serving and training share it, so they cannot differ."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 from tidegate.assessment import NOT_TEXT, PARTLY_READ, UNKNOWN_LANGUAGE
 from tidegate.text.clean import clean, name_emoji
 from tidegate.text.language import Languages
-from tidegate.text.letters import as_displayed
+from tidegate.text.letters import OVERRIDE, as_displayed
 from tidegate.text.lexicon import Lexicon
 from tidegate.text.passages import Span, passages, unpadded
 from tidegate.text.tokens import Tokens
@@ -75,9 +75,9 @@ class Reader:
         `hide` is given a text's place and a cleaned passage, and returns what the model may see.
         """
         readings, found = self._tokenize(texts, hide)
-        for reading, parts in zip(readings, found, strict=True):
-            left = MAX_TOKENS
-            for span, tokens in pack(parts, self._size, self._overlap):
+        for text, reading, parts in zip(texts, readings, found, strict=True):
+            left, is_read_twice = MAX_TOKENS, bool(parts) and OVERRIDE in text
+            for span, tokens in pack(parts, self._size, self._overlap, apart=is_read_twice):
                 if (left := left - len(tokens) - 2) < 0:
                     reading.reasons = [*dict.fromkeys([*reading.reasons, PARTLY_READ])]
                     break
@@ -119,16 +119,22 @@ class Reader:
 
     def _passages(self, text: str) -> tuple[list[tuple[Span, str]], bool]:
         """The passages that hold anything, and whether they are all of the text."""
-        shown = as_displayed(text[:MAX_CHARACTERS])
         cleaned: dict[str, str] = {}
         parts, left = [], MAX_DISTINCT_BYTES
-        for start, end in passages(shown):
-            raw = unpadded(shown[start:end])
+        for span, passage in _as_shown(text[:MAX_CHARACTERS]):
+            raw = unpadded(passage)
             if raw not in cleaned:
                 cleaned[raw] = self.clean(raw[:left])
                 left -= max(len(raw.encode(errors="replace")), len(cleaned[raw].encode()))
             if cleaned[raw]:
-                parts.append(((start, end), cleaned[raw]))
+                parts.append((span, cleaned[raw]))
             if left < 0:
                 break
         return parts, left >= 0 and len(text) <= MAX_CHARACTERS
+
+
+def _as_shown(text: str) -> Iterator[tuple[Span, str]]:
+    """Only some sites obey a right-to-left override, so text with one is read both ways."""
+    for shown in (as_displayed(text), text) if OVERRIDE in text else (text,):
+        for start, end in passages(shown):
+            yield (start, end), shown[start:end]

@@ -37,16 +37,16 @@ def cut(tokens: list[int], size: int, overlap: int) -> list[list[int]]:
 
 
 def pack(
-    passages: Sequence[tuple[Span, list[int]]], size: int, overlap: int
+    passages: Sequence[tuple[Span, list[int]]], size: int, overlap: int, *, apart: bool = False
 ) -> Iterator[tuple[Span, list[int]]]:
-    """A comment's windows, each distinct one once. A comment that fits is one window.
+    """A comment's windows, each distinct one once. One that fits is one window, unless `apart`.
 
     In a longer one each sentence stands alone, where calm neighbours cannot dilute it. Two short
     ones in a row are also read together.
     """
     if not passages:
         return
-    if sum(len(tokens) for _, tokens in passages) <= size:
+    if not apart and sum(len(tokens) for _, tokens in passages) <= size:
         yield _joined(passages)
         return
     groups, seen = set(), set()
@@ -67,7 +67,7 @@ def pack(
 def _joined(passages: Sequence[tuple[Span, list[int]]]) -> tuple[Span, list[int]]:
     if len(passages) == 1:
         return passages[0]
-    span = passages[0][0][0], passages[-1][0][1]
+    span = min(start for (start, _), _ in passages), max(end for (_, end), _ in passages)
     return span, list(chain.from_iterable(tokens for _, tokens in passages))
 
 
