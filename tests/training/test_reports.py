@@ -70,6 +70,14 @@ def test_a_small_budget_goes_to_the_most_severe_label():
     assert file.truth["insult"][reviewed].tolist() == [1] * 20
 
 
+def test_a_milder_label_that_the_file_lacks_does_not_take_a_severe_ones_budget():
+    file, scores = honest_scores(spam=0.2)
+    severe = Thresholds(review=0.35, flag=0.8, severity=4)
+    start = START.replace(labels=START.labels | {"insult": severe})
+    choice = choose(start, file, scores, scores, Request(0.15, 0.9, 0.1))
+    assert choice.policy.labels["insult"].review == 0.35 and "over the budget" in choice.unmet[0]
+
+
 def test_a_request_that_cannot_be_met_is_said_so():
     file, scores = honest_scores(spam=0.2)
     file.truth["insult"][scores.by_label["insult"] > 0.9] = 0

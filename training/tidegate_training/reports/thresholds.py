@@ -67,7 +67,8 @@ def choose(
     ]
     budget = request.review_share * len(traffic.actions)
     for label in sorted(tuned, key=lambda label: -start.labels[label].severity):
-        steps = _affordable(policy, [label], traffic, budget, request)[label]
+        first = _without_reviews_below(policy, start.labels[label].severity)
+        steps = _affordable(first, [label], traffic, budget, request)[label]
         if usual := [step for step in steps if step >= start.labels[label].review]:
             policy = _with(policy, label, review=min(usual))
 
@@ -86,10 +87,18 @@ def choose(
         policy = _with(policy, label, review=step)
     if (reviewed := traffic.under(policy)[1]).sum() > budget:
         unmet.append(
-            f"{reviewed.mean():.1%} of comments go to review through rules and the labels that "
-            f"keep their thresholds, which is over the budget of {request.review_share:.1%}"
+            f"{reviewed.mean():.1%} of comments go to review through rules, severe labels and "
+            f"kept thresholds, which is over the budget of {request.review_share:.1%}"
         )
     return Choice(policy, [label for label in labelled.truth if label not in tuned], unmet)
+
+
+def _without_reviews_below(policy: Policy, severity: int) -> Policy:
+    """A milder label that the file does not judge must not take a severe one's budget."""
+    for label, limits in policy.labels.items():
+        if limits.severity < severity:
+            policy = _with(policy, label, review=limits.flag)
+    return policy
 
 
 def _affordable(
