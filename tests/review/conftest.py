@@ -35,13 +35,14 @@ def items(tiny_moderator):
     """
 
     def make(*texts, id=None, options=None, **context):
+        policy = tiny_moderator.policy
         options = options or ReviewOptions(flags=True, audit_share=1)
         comments = [
             text if isinstance(text, Comment) else Comment(id or f"c{number}", text, **context)
             for number, text in enumerate(texts)
         ]
         return [
-            Item.of(comment, verdict, kind_of(verdict, options), tiny_moderator.policy)
+            Item.of(comment, verdict, kind_of(verdict, options, policy), policy)
             for comment, verdict in zip(comments, tiny_moderator.moderate(comments), strict=True)
         ]
 

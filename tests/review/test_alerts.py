@@ -2,16 +2,19 @@
 
 import random
 import time
+from dataclasses import replace
 
 import pytest
 
 from tests import tiny
 from tests.review.steps import decide, drain
 from tidegate import Comment
+from tidegate.policy import Policy, Rule
 from tidegate.review.alert import Alert
+from tidegate.review.item import Item, kind_of
 from tidegate.review.queue import ReviewQueue
 from tidegate.review.views import AuthorRecord
-from tidegate.settings.review import AlertOptions
+from tidegate.settings.review import AlertOptions, ReviewOptions
 
 NOON = 1_700_000_000
 COPY = "we stab you the music was nice the river is bread"
@@ -84,12 +87,33 @@ def test_a_few_people_quarrelling_edits_and_dismissed_comments_raise_nothing(que
     assert not alerts(queue)
 
 
-def test_someone_who_writes_of_self_harm_is_no_offender(queue, items):
-    comments = items(*raid("author", 12))
-    for item in comments:
-        item.verdict.labels = ["self_harm"]
-    queue.add(comments)
-    assert not alerts(queue) and queue.claim("a").record.abusive == 0
+def test_someone_who_writes_of_self_harm_is_no_offender(queue, items, tiny_moderator):
+    game = Rule(name="game", action="ignore", terms=["kill"])
+    policy = tiny_moderator.policy.replace(rules=[game])
+    for item in items(*raid("author", 12)):
+        verdict = replace(item.verdict, labels=["self_harm"], rules=["game"])
+        queue.add([Item.of(item.comment, verdict, "review", policy)])
+    lease = queue.claim("a")
+    queue.decide(lease.verdict.verdict_id, lease.token, "a", {"self_harm": True})
+    assert not alerts(queue) and queue.claim("a").record == AuthorRecord(0, upheld=0, dismissed=0)
+
+
+def test_a_flag_does_not_keep_someone_at_risk_from_a_person(items):
+    [flagged] = items("a coupon")
+    policy, options = Policy(labels={"self_harm": {"review": 0.2}}), ReviewOptions(flag_share=0)
+    kinds = [
+        kind_of(replace(flagged.verdict, scores={"self_harm": score}), options, policy)
+        for score in (0.1, 0.3)
+    ]
+    assert kinds == [None, "flag"]
+
+
+def test_a_dismissed_comment_counts_again_once_it_is_edited_into_abuse(queue, items):
+    queue.add(items(*raid("author", 5)))
+    drain(queue)
+    edits = [replace(one, text=f"{one.text} stab", time=one.time + 60) for one in raid("author", 6)]
+    queue.add(items(*edits))
+    assert len(alerts(queue)) == 1
 
 
 def test_a_repeat_offender_comes_sooner_but_not_before_a_threat(queue, items):

@@ -9,6 +9,7 @@ from tests.review.steps import decide, drain, holds_text, outcomes, posted, skip
 from tidegate import Comment
 from tidegate.errors import OutageError
 from tidegate.mapping import Deletion
+from tidegate.policy import Policy
 from tidegate.review.export import decided
 from tidegate.review.item import Item, kind_of
 from tidegate.review.queue import NoUndoError, ReviewQueue, StaleLeaseError
@@ -207,7 +208,7 @@ def test_nothing_is_left_once_everything_has_expired(redis, items):
 
 def test_the_samples_have_about_the_set_shares(items):
     def drawn(verdicts, **options):
-        return sum(kind_of(verdict, ReviewOptions(**options)) is not None for verdict in verdicts)
+        return sum(bool(kind_of(one, ReviewOptions(**options), Policy())) for one in verdicts)
 
     allowed = [item.verdict for item in items(*["tea"] * 4000)]
     assert 160 < drawn(allowed, audit_share=0.05) < 240 and not drawn(allowed, audit_share=0)

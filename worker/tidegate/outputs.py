@@ -100,15 +100,17 @@ class Outputs:
     ) -> Item | None:
         """None for most comments, which the queue has no need to hear of."""
         assert self.waiting
-        if kind := kind_of(verdict, self._options):
+        policy = self._moderator.policy
+        local = policy.of(comment.community)
+        if kind := kind_of(verdict, self._options, local):
             self.waiting.add(verdict.verdict_id)
-        elif not (verdict.verdict_id in self.waiting or is_counted(comment, verdict)):
+        elif not (verdict.verdict_id in self.waiting or is_counted(comment, verdict, local)):
             return None
 
         def find_worst(text: str) -> Span | None:
             return persist(lambda: worst_spans(self._moderator, [text])[0], pause("model"))
 
-        return Item.of(comment, verdict, kind, self._moderator.policy, find_worst)
+        return Item.of(comment, verdict, kind, policy, find_worst)
 
 
 @contextmanager

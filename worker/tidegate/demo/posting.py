@@ -7,6 +7,7 @@ from tidegate.errors import OutageError
 from tidegate.kafka.clients import Kafka
 from tidegate.kafka.scan import scan
 from tidegate.kafka.sender import Outgoing, Sender
+from tidegate.policy import Policy
 from tidegate.records import decode_record
 from tidegate.review.item import kind_of
 from tidegate.review.queue import ReviewQueue
@@ -32,9 +33,8 @@ class Poster:
         while time.monotonic() < deadline:
             messages = scan(self._kafka, "demo", topics.verdicts, last=_VERDICTS_READ)
             for verdict in [Verdict(**decode_record(one.value() or b"")) for one in messages]:
-                if verdict.id == name and (
-                    not kind_of(verdict, self._settings.review) or self._queue.find(name).versions
-                ):
+                is_owed = kind_of(verdict, self._settings.review, Policy())
+                if verdict.id == name and (not is_owed or self._queue.find(name).versions):
                     return verdict
             time.sleep(0.05)
         raise OutageError("the demo's worker gave no verdict")

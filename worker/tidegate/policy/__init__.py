@@ -14,7 +14,10 @@ from tidegate.policy.thresholds import NEVER, Thresholds, inherit
 from tidegate.toml_file import Strict
 from tidegate.verdict import Action
 
-__all__ = ["NEVER", "Community", "Policy", "Rule", "Thresholds"]
+__all__ = ["NEVER", "SELF_HARM", "Community", "Policy", "Rule", "Thresholds"]
+
+SELF_HARM = "self_harm"
+"""The one label that is no offence."""
 
 
 class Community(Strict):
@@ -86,6 +89,12 @@ class Policy(Strict):
         if reasons:
             return "review" if self.review_unscored else "unscored", []
         return "allow", []
+
+    def is_at_risk(self, scores: Mapping[str, float]) -> bool:
+        """Whether the author may need help, which a flag for another label must not hide."""
+        return (
+            SELF_HARM in self.labels and scores.get(SELF_HARM, 0) >= self.labels[SELF_HARM].review
+        )
 
     def severity(
         self, scores: Mapping[str, float], labels: Sequence[str], rules: Iterable[str] = ()

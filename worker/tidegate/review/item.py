@@ -8,7 +8,7 @@ from typing import Any
 
 from tidegate.comment import Comment, identity_prefix
 from tidegate.mapping import Deletion
-from tidegate.policy import Policy
+from tidegate.policy import SELF_HARM, Policy
 from tidegate.records import to_json
 from tidegate.review import copies
 from tidegate.review.decision import Kind
@@ -21,7 +21,6 @@ from tidegate.verdict import Verdict
 # A sample is ordered by age alone, since ordering it by score would bias what it measures.
 _SAMPLE_SEVERITY = {"audit": 0, "flag_sample": 0.25}
 _LEAST_SEVERITY = {"report": 1.5, "appeal": 2}
-_NOT_ABUSE = {"self_harm"}
 _LONGEST_PREVIEW = 4000
 _LONGEST_PARENT = 2000
 _LATEST_MILLISECONDS = 9e12
@@ -42,6 +41,7 @@ class Item:
     """What is stored of the comment's text."""
     arrived: float | None = None
     """When it first joined the queue, in Unix seconds, if that is not now."""
+    is_counted: bool = False
 
     @classmethod
     def of(
@@ -53,14 +53,17 @@ class Item:
         find_worst: Callable[[str], Span | None] = lambda _: None,
     ) -> "Item":
         """`find_worst` is called for a text that is too long to store whole, and may raise."""
-        if not kind:
-            return cls(comment, verdict, None, 0, comment.text[:_LONGEST_PREVIEW])
         local = policy.of(comment.community)
+        counted = is_counted(comment, verdict, local)
+        if not kind:
+            preview = comment.text[:_LONGEST_PREVIEW]
+            return cls(comment, verdict, None, 0, preview, is_counted=counted)
         # A rebuilt item may come from a model with other labels.
         labels = [label for label in verdict.labels if label in local.labels]
         own = local.severity(verdict.scores, labels, verdict.rules)
         severity = _SAMPLE_SEVERITY.get(kind, max(own, _LEAST_SEVERITY.get(kind, 0)))
-        return cls(comment, verdict, kind, severity, excerpt(comment.text, find_worst))
+        text = excerpt(comment.text, find_worst)
+        return cls(comment, verdict, kind, severity, text, is_counted=counted)
 
     def to_request(self) -> dict[str, Any]:
         """The item as `intake.lua` takes it."""
@@ -73,7 +76,7 @@ class Item:
             "signature": copies.signature(letters),
             "preview": self.text[:_LONGEST_PREVIEW],
         }
-        if is_counted(comment, verdict):
+        if self.is_counted:
             names = {"author": comment.author, "thread": comment.thread}
             counted = {
                 # As JSON text, which survives Lua even if it holds half an emoji.
@@ -109,11 +112,11 @@ class Item:
         return to_json(known).decode() if (known := present(context)) else None
 
 
-def kind_of(verdict: Verdict, options: ReviewOptions) -> Kind | None:
+def kind_of(verdict: Verdict, options: ReviewOptions, policy: Policy) -> Kind | None:
     """Why a verdict goes to a person, if it does. A replay draws the same samples."""
     if verdict.action == "review":
         return "review"
-    if verdict.action == "flag" and options.flags:
+    if verdict.action == "flag" and (options.flags or policy.is_at_risk(verdict.scores)):
         return "flag"
     draw = int(verdict.verdict_id[-8:], 16) / 2**32
     if verdict.action == "flag" and draw < options.flag_share:
@@ -121,11 +124,12 @@ def kind_of(verdict: Verdict, options: ReviewOptions) -> Kind | None:
     return "audit" if verdict.action == "allow" and draw < options.audit_share else None
 
 
-def is_counted(comment: Comment, verdict: Verdict) -> bool:
+def is_counted(comment: Comment, verdict: Verdict, policy: Policy) -> bool:
     """Whether it counts towards its author's record and towards alerts."""
     if verdict.action not in ("flag", "review") or not (comment.author or comment.thread):
         return False
-    return bool(verdict.rules) or not _NOT_ABUSE.issuperset(verdict.labels)
+    broken = set(verdict.rules) - {rule.name for rule in policy.rules if rule.action == "ignore"}
+    return bool(broken or set(verdict.labels) - {SELF_HARM})
 
 
 def delete_request(deletion: Deletion) -> dict[str, Any]:

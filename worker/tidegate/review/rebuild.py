@@ -40,7 +40,7 @@ def rebuild(
     # 1. Find the verdicts that are owed a review. Of a repeated one, the first starts its clock.
     owed: dict[tuple[str, str], Verdict] = {}
     for verdict in _records(kafka, settings, settings.topics.verdicts, Verdict):
-        if kind_of(verdict, settings.review) and not past.closes(verdict):
+        if kind_of(verdict, settings.review, policy) and not past.closes(verdict):
             owed.setdefault(record_key(verdict), verdict)
     oldest = time.time() - settings.review.expire_hours * 3600
     too_old = [verdict for verdict in owed.values() if seconds(verdict.time) < oldest]
@@ -56,7 +56,8 @@ def rebuild(
 
     # 2. Read their comments, and the edits and deletes of those.
     def item(comment: Comment, verdict: Verdict) -> Item:
-        made = Item.of(comment, verdict, kind_of(verdict, settings.review), policy, find_worst)
+        kind = kind_of(verdict, settings.review, policy)
+        made = Item.of(comment, verdict, kind, policy, find_worst)
         return replace(made, arrived=seconds(verdict.time))
 
     names = {verdict.id for verdict in owed.values()} | past.known_versions().keys()

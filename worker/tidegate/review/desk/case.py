@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from tidegate.errors import OutageError, ScoringError
 from tidegate.moderator import Moderator
+from tidegate.policy import SELF_HARM
 from tidegate.review.attribution import WORD, Piece, attribute, rule_span, worst_spans
 from tidegate.review.views import Content, Lease
 from tidegate.text.passages import Span
@@ -36,6 +37,7 @@ class Case:
     pieces: list[Piece]
     """That part, or else the whole text."""
     members: list[Content]
+    is_at_risk: bool
 
     @classmethod
     def of(cls, lease: Lease, members: list[Content], moderator: Moderator, marks: bool) -> "Case":
@@ -47,7 +49,9 @@ class Case:
             if marks and known:
                 label = max(known, key=verdict.scores.__getitem__)
                 pieces = attribute(moderator, _part(lease.text, span), label)
-        return cls(lease, span, pieces or [Piece(_part(lease.text, span), 0)], members)
+        policy = moderator.policy.of(lease.content.community)
+        is_at_risk = SELF_HARM in verdict.labels or policy.is_at_risk(verdict.scores)
+        return cls(lease, span, pieces or [Piece(_part(lease.text, span), 0)], members, is_at_risk)
 
     def variants(self) -> list[Variant]:
         alike: dict[tuple[str, str | None], list[Content]] = defaultdict(list)

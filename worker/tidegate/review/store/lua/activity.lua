@@ -62,11 +62,16 @@ local function remember(prefix, counted)
   end
 end
 
--- Counts a comment, unless it or another version of it has been counted.
+-- Counts a comment, unless it or another version of it counts already.
 function activity.count(new, group)
   local prefix, time = prefix_of(new.item), new.position.time
-  if get(key.counted, prefix) then return end
-  local counted = { id = new.counted.id, author = new.author, members = {}, marks = {} }
+  local earlier = load(key.counted, prefix)
+  if earlier then
+    local was_dismissed = earlier.members[1] and not score(key.activity, earlier.members[1])
+    if not was_dismissed or earlier.item == new.item then return end
+    activity.drop(prefix)
+  end
+  local counted = { item = new.item, id = new.counted.id, author = new.author, members = {}, marks = {} }
   remember(prefix, counted)
   local digests = { author = new.author, thread = new.counted.thread, copies = new.counted.copies and group }
   for kind, digest in pairs(digests) do
@@ -97,9 +102,19 @@ local function unjudge(prefix, counted)
   end
 end
 
--- Notes a reviewer's decision, or with no outcome takes it back. A dismissed comment stops counting.
-function activity.judge(prefix, author, outcome)
-  local counted = load(key.counted, prefix)
+local function is_only_self_harm(judgement)
+  local labels = cjson.decode(judgement).labels
+  for label, applies in pairs(labels) do
+    if applies == true and label ~= 'self_harm' then return false end
+  end
+  return labels.self_harm == true
+end
+
+-- Notes a reviewer's decision, or with no ruling takes it back. A dismissed comment stops counting.
+function activity.judge(prefix, author, ruling)
+  local counted, outcome = load(key.counted, prefix), ruling and ruling.outcome
+  -- Whoever needs help has done nothing wrong.
+  if outcome == 'upheld' and is_only_self_harm(ruling.judgement) then outcome = 'dismissed' end
   if not counted and not (author and outcome == 'upheld') then return end
   counted = counted or { author = author, members = {}, marks = {} }
   unjudge(prefix, counted)

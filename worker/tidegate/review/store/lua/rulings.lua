@@ -76,7 +76,7 @@ local function decide(item, judgement, members)
   rulings.save(item, ruling)
   items.remove(item, details)
   items.tally(details, request.outcome, time, judgement, 1)
-  activity.judge(prefix_of(item), details.author, request.outcome)
+  activity.judge(prefix_of(item), details.author, ruling)
   return entry
 end
 
@@ -123,7 +123,7 @@ local function undo(item, ruling)
   rulings.drop(item)
   if previous then reinstate(item, previous, verdict, judged) end
   order.release(item, previous and details.kind == 'appeal' and '!' .. previous.reviewer or nil)
-  activity.judge(prefix_of(item), details.author, previous and previous.outcome)
+  activity.judge(prefix_of(item), details.author, previous)
   return entry
 end
 
