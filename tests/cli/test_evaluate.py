@@ -40,3 +40,11 @@ def test_a_file_with_no_positive_row_says_why_it_has_no_curves(tiny_settings, tm
 def test_explain_refuses_a_text_that_was_not_read(tiny_settings):
     done = tidegate("explain", "Сегодня очень хорошая погода", "--model", tiny_settings["model"])
     assert done.returncode == 2 and "reads none of this text (unknown_language)" in done.stderr
+
+
+def test_evaluate_reads_the_list_that_it_is_told_to(tiny_settings, tmp_path):
+    rows = [{"text": "you clown", "insult": 1}, {"text": "nice tea", "insult": 0}]
+    (file := tmp_path / "two.json").write_text(json.dumps({"old": rows * 2, "new": rows}))
+    command = ["evaluate", file, "--model", tiny_settings["model"], "--json"]
+    assert "--comments-at" in tidegate(*command).stderr
+    assert json.loads(tidegate(*command, "--comments-at", "new").stdout)["rows"] == 2

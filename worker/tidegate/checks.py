@@ -25,7 +25,8 @@ def checks(settings: Settings) -> Iterator[tuple[str, Callable[[], str]]]:
     if settings.schema_registry.url:
         yield "schema registry", partial(_registry, settings)
     yield "kafka", partial(_kafka, settings)
-    yield "redis", partial(_redis, settings)
+    if not settings.shadow:
+        yield "redis", partial(_redis, settings)
 
 
 def _model(settings: Settings) -> str:

@@ -99,12 +99,12 @@ def _single_core_threads() -> ThreadPoolExecutor:
     count = min(original, _MOST_THREADS)
     everyone = threading.Barrier(count)
 
-    def settle(_: int) -> None:
+    def use_one_core(_: int) -> None:
         torch.get_num_threads()  # A thread takes the process's default on its first call.
         torch.set_num_threads(1)
         everyone.wait()
 
     pool = ThreadPoolExecutor(count, "tidegate-engine")
-    list(pool.map(settle, range(count)))
+    list(pool.map(use_one_core, range(count)))
     torch.set_num_threads(original)
     return pool
