@@ -81,11 +81,12 @@ def from_served(folder: ModelFolder, recipe: Recipe) -> Start:
         encoder = Transformer(AutoModel.from_config(AutoConfig.for_model(**shapes["encoder"])))
     start = _assemble(folder.tokenizer(), encoder, shapes, recipe)
     served = load_network(folder.file(WEIGHTS))
+    ngrams = None  # One for both networks, so that it is stored once.
+    if shapes["ngrams"]:
+        ngrams = Ngrams(start.tokenizer, len(recipe.labels), NgramSpec(**shapes["ngrams"]))
     for name, network in (("hybrid", start.hybrid), ("screen", start.screen)):
         if network:
-            if shapes["ngrams"]:
-                spec = NgramSpec(**shapes["ngrams"])
-                network.ngrams = Ngrams(start.tokenizer, len(recipe.labels), spec)
+            network.ngrams = ngrams
             state = expanded_state(getattr(served, name))
             network.load_state_dict({key: state[key] for key in network.state_dict()})
     return replace(start, cutoffs=served.cutoffs if start.screen else None)
