@@ -72,9 +72,11 @@ class Convolution(nn.Module):
         self.linear = nn.Linear(kernel * width, filters)
 
     def forward(self, states: Tensor, real: Tensor) -> Tensor:
-        edged = nn.functional.pad(states * real, (0, 0, (self.kernel - 1) // 2, self.kernel // 2))
-        spans = [edged[:, start : start + states.shape[1]] for start in range(self.kernel)]
-        features: Tensor = self.linear(torch.cat(spans, 2))
+        if self.kernel > 1:
+            edges = (0, 0, (self.kernel - 1) // 2, self.kernel // 2)
+            width, flat = states.shape[2], nn.functional.pad(states * real, edges).flatten(1)
+            states = flat.unfold(1, self.kernel * width, width)
+        features: Tensor = self.linear(states)
         return features.relu() * real
 
 

@@ -25,7 +25,7 @@ class Tokens:
         """The tokens that open and close a window."""
         self._normalize = _take_normalizer(tokenizer)
         self._tokenizer = tokenizer
-        self._words: dict[str, list[int]] = {}
+        self._words: dict[str, tuple[int, ...]] = {}
         # A byte-level tokenizer spells a word otherwise after a space.
         whole, *words = self._encode([_SAMPLE, *_SAMPLE.split()])
         self._goes_by_words = whole == list(chain(*words))
@@ -40,7 +40,7 @@ class Tokens:
         if len(known) > _MOST_REMEMBERED:
             known = self._words = {}
         new = list(set(chain.from_iterable(split)).difference(known))
-        found = dict(zip(new, self._encode(new), strict=True))
+        found = dict(zip(new, map(tuple, self._encode(new)), strict=True))
         known.update({word: ids for word, ids in found.items() if len(word) <= _LONGEST_REMEMBERED})
         return [
             [n for word in words for n in known.get(word) or found.get(word, ())] for words in split
