@@ -16,7 +16,7 @@ from benchmarks.corpus import DATA, MODEL, report, rows, texts
 from benchmarks.disguises import CALM, DISGUISES
 from benchmarks.peers import toxic_bert_scores
 from tidegate import Moderator
-from tidegate.model.engines.local import load_network, use_fastest_precision
+from tidegate.model.engines.local import load_fastest
 from tidegate_training.data.sources import load_source
 from tidegate_training.data.splits import VALIDATION, assign
 from tidegate_training.models.classifier import run
@@ -139,8 +139,7 @@ def traffic():
 
 def screen():
     """How many windows that reach a threshold on any label the cheaper stages hold back."""
-    module = load_network(moderator.model.path / "model.pt")
-    use_fastest_precision(module)
+    module = load_fastest(moderator.model.path / "model.pt")
     reader, parts = moderator.model.reader(), {"stream": texts("stream")[:6000]}
     parts["test sets"] = [
         t for file, _, where, _ in ENGLISH.values() for t in texts(file, **where)[:700]

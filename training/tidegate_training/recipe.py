@@ -106,6 +106,12 @@ class Member(Strict):
     """It has no say in a label on a window that it gives this other label."""
 
 
+class RewriteSpec(Strict):
+    model: str
+    """A masked language model on Hugging Face."""
+    rows: PositiveInt
+
+
 class EnsembleSpec(Strict):
     members: list[Member] = Field(min_length=1)
     share: Share = 0.5
@@ -116,14 +122,18 @@ class EnsembleSpec(Strict):
     """The multiplying raises no source beyond this."""
     characters: PositiveInt = 1000
     """How much of each text is searched for the window that earned its label."""
+    rewrites: RewriteSpec | None = None
+    """Changed copies of the windows, which only the ensemble labels."""
 
 
 class ThresholdSpec(Strict):
     flag_precision: Share = 0.85
     review_score: float = Field(default=0.35, gt=0.1, le=0.5)
     """The calibrated score from which a person should look."""
-    odds: PositiveFloat = 1
-    """Multiplies the calibrated odds, where abuse is rarer in real traffic than in validation."""
+    sharpness: PositiveFloat = 1
+    """Multiplies the calibrated logits, where validation is harder than real traffic."""
+    odds: dict[str, PositiveFloat] = {}
+    """Then multiplies a label's odds, where it is rarer in real traffic than in validation."""
     labels: dict[str, Thresholds] = {}
     """For some labels, keys that are stated and not measured."""
 
@@ -178,7 +188,7 @@ class Recipe(Strict):
     @model_validator(mode="after")
     def _labels_are_known(self) -> Self:
         named = {*self.severity, *self.implied, *self.assumed_absent}.union(*self.implied.values())
-        named.update(self.thresholds.labels)
+        named.update(self.thresholds.labels, self.thresholds.odds)
         for member in self.ensemble.members if self.ensemble else ():
             named.update(member.labels, member.unless, member.unless.values())
         for source in self.data:
@@ -201,8 +211,8 @@ class Recipe(Strict):
         for member in self.ensemble.members if self.ensemble else ():
             if strangers := set(member.files) - {source.file for source in self.data}:
                 raise ValueError(f"{', '.join(sorted(strangers))} is not among the data")
-        if self.hybrid.shrink and (not self.start_from or self.task == "multiclass"):
-            raise ValueError("`shrink` needs a model in `start_from`, with labels and not classes")
+        if self.hybrid.shrink and self.task == "multiclass":
+            raise ValueError("`shrink` needs labels, and not classes")
         if self.task == "multiclass" and not self.harmless:
             raise ValueError("a multiclass task must name its `harmless` class")
         if self.task == "binary" and len(self.labels) > 1:

@@ -77,7 +77,7 @@ class NgramSpec(Strict):
 
 
 class ShrinkSpec(Strict):
-    """How a BERT encoder that is already fitted is narrowed, before it is fitted again."""
+    """How a BERT encoder is narrowed before it is fitted."""
 
     heads: PositiveInt
     feed_forward: PositiveInt
@@ -91,11 +91,10 @@ class HybridSpec(Strict):
     layers: PositiveInt | None = None
     """Keep only this many of a transformer's layers, the lowest."""
     vocabulary: int | None = Field(default=None, ge=16)
-    """Prune the vocabulary to about this many tokens. With `shrink`, it is chosen anew."""
+    """Prune the vocabulary to about this many tokens."""
     scripts: list[str] = []
     """Unicode scripts whose likeliest tokens survive pruning, though no training row uses them."""
     shrink: ShrinkSpec | None = None
-    """Narrow the encoder of the model in `start_from`."""
     exit_recall_loss: Share = 0.01
     """The share of the hits on each label that a narrowed encoder's early exit may lose."""
     head: HeadSpec = HeadSpec()

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from torch import nn
 
 from tidegate.errors import TidegateError
-from tidegate.model.engines.local import use_fastest_precision
 from tidegate.model.folder import ModelFolder
 from tidegate_training.checkpoint import Progress, read, write
 from tidegate_training.data.corpus import Corpus, build_corpus, clean_texts, common_words
@@ -36,7 +35,7 @@ from tidegate_training.models.encoders import Transformer
 from tidegate_training.models.ngrams import Ngrams
 from tidegate_training.models.shrink import shrink
 from tidegate_training.models.slim import Slim
-from tidegate_training.models.start import Start, fresh, from_served, narrowed, with_new_vocabulary
+from tidegate_training.models.start import Start, fresh, from_served, narrowed
 from tidegate_training.models.tasks import TASKS
 from tidegate_training.recipe import Recipe
 from tidegate_training.specs import NgramSpec, ShrinkSpec
@@ -61,8 +60,6 @@ class Trainer:
         words = list(dict.fromkeys([*(parent.words() if parent else []), *common_words(texts)]))
         cleaned = partial(clean_texts, texts, words)
         start = from_served(parent, recipe) if parent else fresh(recipe, cleaned, self.folders.data)
-        if recipe.hybrid.shrink and recipe.hybrid.vocabulary:
-            start = with_new_vocabulary(start, recipe, cleaned)
         vocabulary = Vocabulary(start.tokenizer, words)
         self.folders.work.mkdir(parents=True, exist_ok=True)
         held_out = _without_one_sided_labels(
@@ -79,7 +76,6 @@ class Trainer:
         if recipe.ngrams and not parent:
             seconds += self._add_ngrams(start, jobs[-1], recipe.ngrams)
         module = compile_networks(start.hybrid, start.screen, TASKS[recipe.task])
-        use_fastest_precision(module)
         (texts, targets), loss = join(held_out), None
         if is_validated := bool(jobs[-1].validation.windows):
             readings = vocabulary.reader(recipe, served=True).read(texts)

@@ -13,6 +13,8 @@ from tidegate.text.clean import clean, name_emoji
 from tidegate.text.lexicon import Lexicon
 from tidegate.text.reader import MAX_DISTINCT_BYTES, Reader
 from tidegate_training.data.sources import Examples
+from tidegate_training.data.splits import join
+from tidegate_training.parallel import in_chunks
 
 _WORD = regex.compile(r"(?<![@#\w/])\p{L}[\p{L}\p{M}]{0,23}(?![\w/])")
 _STRETCHED = re.compile(r"(.)\1\1")
@@ -30,7 +32,13 @@ class Corpus:
 
 def common_words(texts: Iterable[str]) -> list[str]:
     """The lexicon of these texts, commonest first."""
-    counts = Counter(word for text in set(texts) for word in set(_WORD.findall(text.lower())))
+
+    def count(part: Sequence[str]) -> list[Counter[str]]:
+        return [Counter(word for text in part for word in set(_WORD.findall(text.lower())))]
+
+    counts: Counter[str] = Counter()
+    for own in in_chunks(count, list(set(texts))):
+        counts.update(own)
     words = [
         word
         for word, count in counts.items()
@@ -39,23 +47,21 @@ def common_words(texts: Iterable[str]) -> list[str]:
     return sorted(words, key=lambda word: (-counts[word], word))
 
 
-def clean_texts(texts: Iterable[str], words: Sequence[str]) -> list[str]:
+def clean_texts(texts: Sequence[str], words: Sequence[str]) -> list[str]:
     """The texts as a tokenizer gets them."""
     lexicon = Lexicon(words)
-    return [name_emoji(clean(text[:MAX_DISTINCT_BYTES], lexicon)) for text in texts]
+    return in_chunks(
+        lambda part: [name_emoji(clean(text[:MAX_DISTINCT_BYTES], lexicon)) for text in part], texts
+    )
 
 
 def build_corpus(parts: Sequence[Examples], reader: Reader) -> Corpus:
     """Each text's first window, since a label does not say which later one earned it."""
-    windows: list[list[int]] = []
-    targets, passes = [], []
-    for examples in parts:
-        openings = reader.openings(examples.texts)
-        owners = np.flatnonzero([bool(tokens) for tokens in openings])
-        windows += filter(None, openings)
-        targets.append(examples.targets[owners])
-        passes.append(np.full(len(owners), examples.source.passes))
-    return Corpus(windows, np.concatenate(targets), np.concatenate(passes))
+    texts, targets = join(parts)
+    openings = in_chunks(reader.openings, texts)
+    kept = np.flatnonzero(list(map(bool, openings)))
+    passes = np.repeat([part.source.passes for part in parts], [len(part.texts) for part in parts])
+    return Corpus(list(filter(None, openings)), targets[kept], passes[kept].astype(np.float64))
 
 
 def amid_calm_text(corpus: Corpus, count: int, window: int, seed: int) -> Corpus:
@@ -75,8 +81,11 @@ def amid_calm_text(corpus: Corpus, count: int, window: int, seed: int) -> Corpus
     windows = []
     for row in chosen:
         first, *middle, last = corpus.windows[row]
-        length = chance.integers((len(middle) + window) // 2, window - 1)
-        while len(middle) + len(filler := corpus.windows[chance.choice(calm)][1:-1]) <= length:
+        length = chance.integers(min(len(middle) + window // 8, window - 2), window - 1)
+        while (
+            len(middle) + len(filler := corpus.windows[calm[chance.integers(len(calm))]][1:-1])
+            <= length
+        ):
             middle = middle + filler if chance.random() < 0.5 else filler + middle
         windows.append([first, *middle, last])
     return Corpus(

@@ -10,6 +10,7 @@ from tidegate_training.data.relabelled import relabel
 from tidegate_training.data.repeats import Repeats
 from tidegate_training.data.sources import load_source
 from tidegate_training.data.splits import Parts, assign, divide, join
+from tidegate_training.parallel import in_chunks
 from tidegate_training.recipe import Recipe
 
 
@@ -25,7 +26,11 @@ class Folders:
 class Dataset:
     def __init__(self, recipe: Recipe, folders: Folders) -> None:
         self._folder = folders.recipe
-        self._first = [load_source(s, recipe, folders.recipe, folders.data) for s in recipe.data]
+        self._first = in_chunks(
+            lambda some: [load_source(s, recipe, folders.recipe, folders.data) for s in some],
+            recipe.data,
+            size=2,
+        )
         self._second = [
             load_source(first.source.in_second_round(), recipe, folders.recipe, folders.data)
             if first.source.second.model_fields_set

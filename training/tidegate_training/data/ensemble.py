@@ -1,8 +1,9 @@
 """Has other models label the training rows, window by window, as serving will read them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,11 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from tidegate.text.reader import Reader
+from tidegate_training.data.rewrites import rewrites
 from tidegate_training.data.sources import Examples
 from tidegate_training.data.splits import join
 from tidegate_training.data.teacher import ask_teacher
+from tidegate_training.parallel import in_chunks
 from tidegate_training.recipe import EnsembleSpec, Member, Recipe
 
 # An abusive row is no use without the window that earned its label; any of a harmless one will do.
@@ -24,7 +27,10 @@ def teach(
 ) -> list[Examples]:
     """Rows of one window each, whose targets blend people's labels with the ensemble's scores."""
     chance = np.random.default_rng(recipe.seed)
-    split = [_windows(_drawn(part, spec, chance), reader, spec.characters) for part in parts]
+    split = _windows([_drawn(part, spec, chance) for part in parts], reader, spec.characters)
+    if spec.rewrites:
+        added = rewrites([rows for rows, _ in split], recipe, spec.rewrites, work)
+        split += [(rows, np.arange(len(rows.texts))) for rows in added]
     scores = _scores([rows for rows, _ in split], recipe, spec, work)
     ends = np.cumsum([len(owners) for _, owners in split])
     taught = []
@@ -47,24 +53,27 @@ def _drawn(examples: Examples, spec: EnsembleSpec, chance: np.random.Generator) 
 
 
 def _windows(
-    examples: Examples, reader: Reader, characters: int
-) -> tuple[Examples, NDArray[np.intp]]:
+    parts: Sequence[Examples], reader: Reader, characters: int
+) -> list[tuple[Examples, NDArray[np.intp]]]:
     """The text of each row's windows, with the row's targets; and the row that each is from."""
-    starts = [text[:characters] for text in examples.texts]
-    texts: list[str] = []
-    owners: list[int] = []
-    for row, reading in enumerate(reader.read(starts)):
-        abusive = bool((examples.targets[row] >= 0.5).any())
-        most = 1 + (characters - 1) // _CHARACTERS_FOR_A_WINDOW[abusive]
+
+    def cut(texts: Sequence[str]) -> Iterator[list[str]]:
+        starts = [text[:characters] for text in texts]
+        for start, reading in zip(starts, reader.read(starts), strict=True):
+            spans = Counter(reading.spans).items()
+            yield [
+                part for span, count in spans for part in _overlapping(start[slice(*span)], count)
+            ]
+
+    found, split = iter(in_chunks(cut, join(parts)[0])), []
+    for examples in parts:
         own = [
-            part
-            for span, windows in Counter(reading.spans).items()
-            for part in _overlapping(starts[row][slice(*span)], windows)
-        ][:most]
-        texts += own
-        owners += [row] * len(own)
-    rows = np.array(owners, np.intp)
-    return replace(examples.pick(rows), texts=texts), rows
+            next(found)[: 1 + (characters - 1) // _CHARACTERS_FOR_A_WINDOW[is_abusive]]
+            for is_abusive in (examples.targets >= 0.5).any(axis=1).tolist()
+        ]
+        rows = np.repeat(np.arange(len(own)), list(map(len, own)))
+        split.append((replace(examples.pick(rows), texts=list(chain(*own))), rows))
+    return split
 
 
 def _overlapping(sentence: str, count: int) -> list[str]:

@@ -2,20 +2,24 @@
 
 import hashlib
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import torch
+from filelock import FileLock
 from numpy.typing import NDArray
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
 from tidegate.errors import TidegateError
+from tidegate.model.engines.local import load_fastest
 from tidegate.model.folder import WEIGHTS, ModelFolder
-from tidegate.moderator import Moderator
+from tidegate.text.windows import pad
+from tidegate_training.models.classifier import run
+from tidegate_training.parallel import in_chunks
 
-_TEXTS_PER_SAVE = 16_384
+_TEXTS_PER_SAVE = {"cpu": 16_384, "cuda": 2**20}
 
 
 class Teacher:
@@ -29,7 +33,7 @@ class Teacher:
     ) -> None:
         self._max_tokens = max_tokens
         self._device = device
-        self._batch = 32 if device == "cpu" else 256
+        self._batch = 32 if device == "cpu" else 512
         self._tokenizer = AutoTokenizer.from_pretrained(name)
         network = AutoModelForSequenceClassification.from_pretrained(name).eval()
         self._labels: int = network.config.num_labels
@@ -49,10 +53,12 @@ class Teacher:
         scores = np.empty((len(rows), self._labels), np.float32)
         for start in range(0, len(order), self._batch):
             chosen = order[start : start + self._batch]
-            batch = self._tokenizer.pad(
-                {"input_ids": [rows[i] for i in chosen]}, return_tensors="pt"
-            ).to(self._device)
-            scores[chosen] = self._network(**batch).logits.float().sigmoid().cpu().numpy()
+            batch = pad(rows, chosen, len(rows[chosen[-1]]))
+            ids, mask = (
+                torch.from_numpy(array).long().to(self._device)
+                for array in (batch.input_ids, batch.attention_mask)
+            )
+            scores[chosen] = self._network(ids, mask).logits.float().sigmoid().cpu().numpy()
         return scores
 
 
@@ -79,22 +85,24 @@ def ask_teacher(
     """
     weights = ModelFolder.find(name).manifest.checksums[WEIGHTS] if _is_ours(name) else name
     keys = [_key(f"{weights} {max_tokens} {text}") for text in texts]
-    known: dict[str, NDArray[np.float32]] = {}
-    if cache.exists():
-        with np.load(cache) as saved:
-            known = dict(zip(saved["keys"].tolist(), saved["scores"], strict=True))
-    by_key = dict(zip(keys, texts, strict=True))
-    missing = sorted(by_key.keys() - known.keys(), key=lambda key: (len(by_key[key]), key))
-    if missing:
-        cache.parent.mkdir(parents=True, exist_ok=True)
-        with _scoring(name, max_tokens) as score:
-            for start in range(0, len(missing), _TEXTS_PER_SAVE):
-                part = missing[start : start + _TEXTS_PER_SAVE]
-                known.update(zip(part, score([by_key[key] for key in part]), strict=True))
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    cache.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(cache.with_suffix(".lock")):  # Runs that share a folder ask once.
+        known: dict[str, NDArray[np.float32]] = {}
+        if cache.exists():
+            with np.load(cache) as saved:
+                known = dict(zip(saved["keys"].tolist(), saved["scores"], strict=True))
+        missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in known}
+        if missing:
+            score, step = _scorer(name, max_tokens, device), _TEXTS_PER_SAVE[device]
+            order = sorted(missing, key=lambda key: len(missing[key]))
+            for start in range(0, len(order), step):
+                part = order[start : start + step]
+                known.update(zip(part, score([missing[key] for key in part]), strict=True))
                 partial = cache.with_suffix(".partial.npz")
-                np.savez(partial, keys=list(known), scores=np.stack(list(known.values())))
+                np.savez(partial, keys=list(known), scores=np.array(list(known.values())))
                 partial.replace(cache)
-    scores = np.stack([known[key] for key in keys])
+    scores = np.array([known[key] for key in keys])
     return {label: scores[:, column] for column, label in enumerate(teacher_labels(name))}
 
 
@@ -102,14 +110,21 @@ def _key(question: str) -> str:
     return hashlib.sha1(question.encode(errors="surrogatepass")).hexdigest()
 
 
-@contextmanager
-def _scoring(name: str, max_tokens: int) -> Iterator[Callable[[list[str]], NDArray[np.float32]]]:
+def _scorer(name: str, max_tokens: int, device: str) -> Callable[[list[str]], NDArray[np.float32]]:
     if not _is_ours(name):
-        yield Teacher(name, max_tokens, "cuda" if torch.cuda.is_available() else "cpu").score
-        return
-    with Moderator(name) as moderator:
-        unknown = [np.nan] * len(moderator.labels)
-        yield lambda texts: np.array(
-            [unknown if a.reasons else [*a.scores.values()] for a in moderator.assess(texts)],
-            np.float32,
-        )
+        return Teacher(name, max_tokens, device).score
+    folder = ModelFolder.find(name)
+    reader, network = folder.reader(), load_fastest(folder.file(WEIGHTS), device)
+
+    def windows_of(texts: Sequence[str]) -> list[list[list[int]]]:
+        return [[] if reading.reasons else reading.windows for reading in reader.read(texts)]
+
+    def score(texts: list[str]) -> NDArray[np.float32]:
+        found = in_chunks(windows_of, texts)
+        worst = np.full((len(texts), len(folder.manifest.labels)), np.nan, np.float32)
+        if windows := list(chain.from_iterable(found)):
+            owners = np.repeat(np.arange(len(texts)), list(map(len, found)))
+            np.fmax.at(worst, owners, run(network, windows).numpy())
+        return worst
+
+    return score

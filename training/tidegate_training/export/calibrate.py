@@ -1,6 +1,6 @@
 """Sets an exported module's calibration and its cut-offs from validation rows."""
 
-import math
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from scipy.special import logit
 from torch import Tensor
 
+from tidegate.model.engines.local import load_fastest
 from tidegate.text.reader import Reading
 from tidegate_training.export.cascade import BAND, SCREEN_CEILING
+from tidegate_training.export.script import serialize
 from tidegate_training.models.classifier import run
 from tidegate_training.models.early_exit import EXIT_BAND, NO_EXIT
 from tidegate_training.models.tasks import TASKS, Task
@@ -49,7 +51,7 @@ class _Windows:
         """Fit the line to another network's scores, and return the calibrated logits."""
         parts = self.parts(network, line)
         _fit_line(line, parts, scores, self.task, torch.ones(scores.shape[1]))
-        logits: NDArray[np.float32] = self.task((parts * line).sum(1)).numpy()
+        logits: NDArray[np.float32] = self.task((parts * line.cpu()).sum(1)).numpy()
         return logits
 
 
@@ -65,6 +67,18 @@ def calibrate(
     module: Any, readings: Sequence[Reading], targets: NDArray[np.float32], recipe: Recipe
 ) -> float:
     """Adjust `module` in place, and return a row's loss. A comment counts by its worst window."""
+    # What makes a network fast here would tie its file to this machine.
+    quick = load_fastest(io.BytesIO(serialize(module)))
+    loss = _calibrate(quick, readings, targets, recipe)
+    for name, values in quick.named_buffers():
+        if name.endswith(("line", "cutoffs")):
+            dict(module.named_buffers())[name].copy_(values)
+    return loss
+
+
+def _calibrate(
+    module: Any, readings: Sequence[Reading], targets: NDArray[np.float32], recipe: Recipe
+) -> float:
     hybrid, task = module.hybrid, TASKS[recipe.task]
     tokens = [window for reading in readings for window in reading.windows]
     counts = np.array([len(reading.windows) for reading in readings])
@@ -75,16 +89,19 @@ def calibrate(
         hybrid.exit_cutoffs.fill_(NO_EXIT)
 
     parts, truth = windows.parts(hybrid, hybrid.line), torch.from_numpy(targets[counts > 0])
+    line = hybrid.line.cpu()
     worst = torch.stack(
         [
-            own.gather(0, (own * hybrid.line).sum(1, keepdim=True).argmax(0).expand(1, 3, -1))[0]
+            own.gather(0, (own * line).sum(1, keepdim=True).argmax(0).expand(1, 3, -1))[0]
             for own in parts.split(counts[counts > 0].tolist())
         ]
     )
-    _fit_line(hybrid.line, worst, truth, task, torch.from_numpy(measured(targets)))
-    loss = round(task.loss((worst * hybrid.line).sum(1), truth).item() / len(truth), 5)
-    hybrid.line[2] += math.log(recipe.thresholds.odds)
-    scores = task((parts * hybrid.line).sum(1)).sigmoid()
+    _fit_line(line, worst, truth, task, torch.from_numpy(measured(targets)))
+    loss = round(task.loss((worst * line).sum(1), truth).item() / len(truth), 5)
+    odds = torch.tensor([recipe.thresholds.odds.get(label, 1.0) for label in recipe.labels])
+    line.mul_(recipe.thresholds.sharpness)[2] += odds.log()
+    hybrid.line.copy_(line)
+    scores = task((parts * line).sum(1)).sigmoid()
 
     if has_exit:
         hybrid.exit_cutoffs.fill_(-NO_EXIT)
@@ -107,12 +124,13 @@ def _fit_line(line: Tensor, parts: Tensor, targets: Tensor, task: Task, free: Te
 
     The line is held near its start where rows are few.
     """
-    change = torch.zeros_like(line, requires_grad=True)
+    start = line.cpu()
+    change = torch.zeros_like(start, requires_grad=True)
     optimizer = torch.optim.LBFGS([change], max_iter=200, line_search_fn="strong_wolfe")
 
     def changed() -> Tensor:
         moved = change * free
-        return torch.cat([line[:2] * moved[:2].exp(), line[2:] + moved[2:]])
+        return torch.cat([start[:2] * moved[:2].exp(), start[2:] + moved[2:]])
 
     def loss() -> Tensor:
         optimizer.zero_grad()

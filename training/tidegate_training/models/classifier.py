@@ -43,7 +43,7 @@ def run(network: nn.Module, windows: Sequence[list[int]]) -> Tensor:
     device = next(network.buffers()).device
     rows, outputs = [], []
     with torch.jit.optimized_execution(False):
-        for batch in bucket(windows, 4096):
+        for batch in bucket(windows, 32_768 if device.type == "cuda" else 4096):
             inputs = (
                 torch.from_numpy(a).to(device) for a in (batch.input_ids, batch.attention_mask)
             )

@@ -92,16 +92,6 @@ def from_served(folder: ModelFolder, recipe: Recipe) -> Start:
     return replace(start, cutoffs=served.cutoffs if start.screen else None)
 
 
-def with_new_vocabulary(start: Start, recipe: Recipe, cleaned: Callable[[], list[str]]) -> Start:
-    """Fitting leaves a pretrained encoder's word vectors alone, so any of the others fit too."""
-    encoder = start.hybrid.encoder
-    tokenizer, original = _pruned(str(recipe.hybrid.encoder), recipe, cleaned)
-    if not isinstance(encoder, Transformer) or encoder.width != original.width:
-        raise TidegateError("a new vocabulary needs the `encoder` that `start_from` was built on")
-    encoder.set_words(original.words().weight)
-    return replace(start, tokenizer=tokenizer)
-
-
 def narrowed(start: Start, recipe: Recipe, spec: ShrinkSpec) -> Start:
     """The same head on a narrow encoder whose layers `shrink` has yet to set, and a new screen."""
     wide = start.hybrid.encoder
@@ -120,7 +110,7 @@ def narrowed(start: Start, recipe: Recipe, spec: ShrinkSpec) -> Start:
 
 def encoder_config(name: str, recipe: Recipe) -> Any:
     """Cheap, so a whole grid's encoders can be checked before any is trained."""
-    config = _loaded(AutoConfig, name)
+    config = loaded(AutoConfig, name)
     if config.is_encoder_decoder:
         raise TidegateError(f"{name} is a {config.model_type} model, not a BERT-family encoder")
     spare = 2 * (config.model_type in ("roberta", "xlm-roberta", "camembert", "mpnet"))
@@ -144,18 +134,18 @@ def _pruned(
 
 def _pretrained(name: str, recipe: Recipe) -> tuple[Tokenizer, Transformer]:
     config = encoder_config(name, recipe)
-    tokenizer = _loaded(AutoTokenizer, name).backend_tokenizer
+    tokenizer = loaded(AutoTokenizer, name).backend_tokenizer
     tokenizer.no_padding()
     tokenizer.no_truncation()
     # The default attention takes twice as long to train in bf16 on a CPU.
     options = {"attn_implementation": "eager"} if recipe.precision == "bf16" else {}
-    encoder = Transformer(_loaded(AutoModel, name, config=config, dtype=torch.float32, **options))
+    encoder = Transformer(loaded(AutoModel, name, config=config, dtype=torch.float32, **options))
     if config.model_type not in TESTED_ENCODERS:
         trace_encoder(encoder)  # If it cannot be exported, say so before the training.
     return tokenizer, encoder
 
 
-def _loaded(kind: Any, name: str, **options: Any) -> Any:
+def loaded(kind: Any, name: str, **options: Any) -> Any:
     try:
         return kind.from_pretrained(name, trust_remote_code=False, **options)
     except (OSError, ValueError, TypeError) as error:

@@ -9,6 +9,7 @@ from typing import Any
 import regex
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
 
+from tidegate_training.parallel import in_chunks
 from tidegate_training.recipe import Cleaning
 
 SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
@@ -63,8 +64,16 @@ def prune(
     With `scripts`, half of the tokens are the likeliest of those scripts, used or not.
     """
     ids = tokenizer.get_vocab()
-    used = Counter(chain.from_iterable(found.tokens for found in tokenizer.encode_batch(texts)))
-    letters = Counter(chain.from_iterable(token for token in used.elements() if token in ids))
+    used: Counter[str] = Counter()
+    for own in in_chunks(
+        lambda part: [Counter(chain(*(found.tokens for found in tokenizer.encode_batch(part))))],
+        texts,
+    ):
+        used.update(own)
+    letters: Counter[str] = Counter()
+    for token, count in used.items():
+        for letter in token if token in ids else "":
+            letters[letter] += count
     alphabet = _commonest(letters)
     kept = {token.content for token in tokenizer.get_added_tokens_decoder().values()}
     kept |= {token for letter in letters for token in (letter, "##" + letter) if token in ids}

@@ -5,7 +5,7 @@ import threading
 import warnings
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import torch
 
@@ -28,7 +28,7 @@ _PACKED = """graph(%states, %weight, %bias):
 _USUAL_TOKENS = 256
 
 
-def load_network(weights: Path, device: str = "cpu") -> Any:
+def load_network(weights: Path | BinaryIO, device: str = "cpu") -> Any:
     try:
         with warnings.catch_warnings(action="ignore"):  # torch.jit is deprecated; Triton needs it.
             return torch.jit.load(weights, map_location=device).eval()
@@ -43,16 +43,23 @@ def multiply_in(network: Any, precision: torch.dtype) -> None:
         layer.weight, layer.bias = layer.weight.to(precision), layer.bias.to(precision)
 
 
-def use_fastest_precision(network: Any) -> None:
-    """bfloat16 on a CPU that has it. Others emulate it, several times slower than float32.
+def load_fastest(weights: Path | BinaryIO, device: str = "auto") -> Any:
+    """In bfloat16 on a CPU that has it. Others emulate it, several times slower than float32.
 
-    Call it before the network's first use, which fixes its graph.
+    Never save the result: its graph may name an operator that only this machine has.
     """
-    if torch.cpu._is_avx512_bf16_supported():
+    device = _chosen(device)
+    network = load_network(weights, device)
+    if device == "cpu" and torch.cpu._is_avx512_bf16_supported():
         multiply_in(network, torch.bfloat16)
         for layer in _linear_layers(network):
             layer.weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight, _USUAL_TOKENS)
             torch._C._jit_pass_custom_pattern_based_rewrite_graph(_LINEAR, _PACKED, layer.graph)
+    return network
+
+
+def _chosen(device: str) -> str:
+    return ("cuda" if torch.cuda.is_available() else "cpu") if device == "auto" else device
 
 
 def _linear_layers(network: Any) -> list[Any]:
@@ -61,16 +68,13 @@ def _linear_layers(network: Any) -> list[Any]:
 
 class LocalEngine:
     def __init__(self, weights: Path, device: str = "auto") -> None:
-        if device == "auto":
-            device = "cuda" if torch.cuda.is_available() else "cpu"
+        device = _chosen(device)
         # oneDNN keeps a prepared LSTM for each of the last 1,024 batch shapes: about a gigabyte,
         # for no gain in speed.
         for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
             os.environ.setdefault(cache, "16")
         self._device = device
-        self._network = load_network(weights, device)
-        if device == "cpu":
-            use_fastest_precision(self._network)
+        self._network = load_fastest(weights, device)
         self._pool = _single_core_threads() if device == "cpu" else ThreadPoolExecutor(1)
 
     def submit(self, batch: Batch) -> Future[Scored]:
