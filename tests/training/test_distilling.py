@@ -1,27 +1,31 @@
 """What `make model` does after the teacher: relabel, ask an ensemble, shrink and exit early."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from torch import nn
-from transformers import BertConfig, BertModel
+from transformers import AutoTokenizer, BertConfig, BertForMaskedLM, BertModel
 
 from tests import tiny
 from tidegate import Moderator
+from tidegate.errors import TidegateError
 from tidegate.model.engines.local import load_network
 from tidegate.model.folder import ModelFolder
-from tidegate_training.data.dataset import Dataset
+from tidegate_training.data.dataset import Dataset, Folders
 from tidegate_training.data.ensemble import teach
 from tidegate_training.data.noise import noisy_copies
 from tidegate_training.data.relabelled import digest
 from tidegate_training.data.sources import Examples
 from tidegate_training.export.compact import compact, expanded_state, round_as_stored
+from tidegate_training.export.finish import recalibrate
 from tidegate_training.models.classifier import run
 from tidegate_training.models.shrink import shape_of, shrink
 from tidegate_training.models.slim import Slim
 from tidegate_training.models.start import from_served
+from tidegate_training.parallel import in_chunks
 from tidegate_training.recipe import EnsembleSpec, Recipe, Source
 from tidegate_training.specs import ShrinkSpec
 
@@ -58,7 +62,7 @@ def test_a_shrunk_model_is_served_exits_early_and_can_be_continued(
     hybrid |= {"encoder": str(workshop / "encoder"), "vocabulary": 100}
     hybrid["fit"] = {"epochs": 6, "batch_tokens": 512, "learning_rate": 1e-2}
     ensemble = {"members": [{"name": teacher}]}
-    small = changed(recipe, start_from=teacher, hybrid=hybrid, ensemble=ensemble, noise=0.02)
+    small = changed(recipe, hybrid=hybrid, ensemble=ensemble, noise=0.02)
     version = train(small)
 
     texts = list(tiny.comments(200, seed=9))
@@ -67,6 +71,8 @@ def test_a_shrunk_model_is_served_exits_early_and_can_be_continued(
         windows = moderator.model.reader().openings(texts)
     assert np.mean(np.array(actions) == list(map(tiny.expected_action, texts))) > 0.97
 
+    # A packed linear layer, which a CPU with bf16 calibrates with, would run nowhere else.
+    assert b"mkldnn" not in (version / "model.pt").read_bytes()
     served = load_network(version / "model.pt").hybrid
     together = run(served, windows)
     assert torch.allclose(
@@ -102,6 +108,44 @@ def test_a_member_has_no_say_outside_its_files_or_beside_its_excluded_label(
     taught = teach([asked, other], recipe, spec, ModelFolder.find(teacher).reader(), tmp_path)
     assert taught[0].targets[0, 0] > 0.9 and np.isnan(taught[0].targets[1, 0])
     assert not taught[1].texts
+
+
+def test_rewrites_are_new_texts_that_the_ensemble_labels_and_a_rerun_keeps(
+    recipe, workshop, tmp_path
+):
+    teacher, masked = workshop / "repository/tiny", tmp_path / "masked"
+    BertForMaskedLM.from_pretrained(workshop / "encoder").save_pretrained(masked)
+    AutoTokenizer.from_pretrained(workshop / "encoder").save_pretrained(masked)
+    texts = list(tiny.comments(40, seed=3))
+    rewrites = {"model": str(masked), "rows": 200}
+    spec = EnsembleSpec(members=[{"name": str(teacher)}], rewrites=rewrites)
+    arguments = recipe, spec, ModelFolder.find(teacher).reader(), tmp_path
+    _, added = teach([examples(texts, [[0, 0, 0]] * 40)], *arguments)
+    assert len(set(added.texts) - set(texts)) > 150
+    with Moderator(teacher) as moderator:
+        scores = [list(one.scores.values()) for one in moderator.assess(added.texts)]
+    assert added.targets == pytest.approx(np.array(scores), abs=0.02)
+    shutil.rmtree(masked)
+    assert teach([examples(texts, [[0, 0, 0]] * 40)], *arguments)[1].texts == added.texts
+
+
+def test_a_served_model_is_calibrated_anew_without_a_fit(recipe, workshop, tmp_path):
+    model = ModelFolder.find(workshop / "repository/tiny")
+    folders = Folders(workshop, workshop, tmp_path / "work", tmp_path / "out")
+    lower = changed(recipe, thresholds={"odds": {recipe.labels[0]: 1e-15}})
+    scores = []
+    for version in (model.path, *(recalibrate(model, one, folders) for one in (recipe, lower))):
+        with Moderator(version) as moderator:
+            scores.append(moderator.assess(["you clown"])[0].scores[recipe.labels[0]])
+    assert scores[1] == pytest.approx(scores[0], abs=1e-3) and scores[2] < scores[0] - 0.2
+    with pytest.raises(TidegateError, match="differ in their labels or their screen"):
+        recalibrate(model, changed(recipe, screen=None), folders)
+
+
+def test_work_spread_over_processes_keeps_its_order_and_its_errors():
+    assert in_chunks(lambda some: [n * n for n in some], range(50), 3) == [n * n for n in range(50)]
+    with pytest.raises(ZeroDivisionError):
+        in_chunks(lambda some: [1 / (n - 40) for n in some], range(50), 3)
 
 
 @pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")

@@ -1,5 +1,6 @@
 """Spreads Python's work on many texts over the cores, so that a GPU does not wait for one."""
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -36,6 +37,7 @@ def _adopt(work: Callable[[int], Any]) -> None:
     """A forked process inherits `work` and its texts, so only the results are copied."""
     global _work
     _work = work
+    gc.freeze()  # Its parent's garbage may hold a GPU's memory, which only the parent can free.
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
 
 

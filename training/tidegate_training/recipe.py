@@ -58,6 +58,8 @@ class Source(Supervision):
     """Labels that the teacher fills, on rows with no positive label."""
     ensemble_share: Share | None = None
     """In place of the ensemble's own `share`."""
+    rewrites: PositiveFloat = 1
+    """Multiplies its share of the ensemble's rewrites."""
     second: Supervision = Supervision()
     """What differs in the hybrid's second round."""
 

@@ -21,13 +21,12 @@ from tidegate_training.data.dataset import Folders
 from tidegate_training.data.sources import Examples
 from tidegate_training.data.splits import Parts, join
 from tidegate_training.data.targets import training_corpus
-from tidegate_training.export.calibrate import calibrate
-from tidegate_training.export.card import plain_card
 from tidegate_training.export.compact import round_as_stored
-from tidegate_training.export.folder import Exported, Vocabulary, serving
+from tidegate_training.export.finish import finish, stated_card, validation_rows
+from tidegate_training.export.folder import Exported, Vocabulary
 from tidegate_training.export.record import training_record
 from tidegate_training.export.script import compile_networks
-from tidegate_training.export.thresholds import from_validation, unmeasured
+from tidegate_training.export.thresholds import unmeasured
 from tidegate_training.fit import Fit, FitJob
 from tidegate_training.fit_ngrams import fit_ngrams
 from tidegate_training.models.classifier import Classifier
@@ -54,7 +53,7 @@ class Trainer:
     def train(self, rounds: Sequence[Parts]) -> Exported | None:
         """Every process fits; only the first exports, and the others get None."""
         recipe = self.recipe
-        card = (self.folders.recipe / recipe.card).read_text("utf-8") if recipe.card else None
+        card = stated_card(recipe, self.folders)
         parent = ModelFolder.find(recipe.start_from) if recipe.start_from else None
         texts = join(rounds[-1].train)[0]
         words = list(dict.fromkeys([*(parent.words() if parent else []), *common_words(texts)]))
@@ -62,10 +61,7 @@ class Trainer:
         start = from_served(parent, recipe) if parent else fresh(recipe, cleaned, self.folders.data)
         vocabulary = Vocabulary(start.tokenizer, words)
         self.folders.work.mkdir(parents=True, exist_ok=True)
-        held_out = _without_one_sided_labels(
-            [part.sample(recipe.validation_rows) for part in rounds[-1].validation]
-        )
-        jobs = self._jobs(rounds, held_out, vocabulary)
+        jobs = self._jobs(rounds, validation_rows(rounds[-1], recipe), vocabulary)
         if recipe.hybrid.shrink:
             start, parent = self._shrink(start, jobs[0], recipe.hybrid.shrink), None
         fits = self._fit_all(start, jobs)
@@ -76,20 +72,12 @@ class Trainer:
         if recipe.ngrams and not parent:
             seconds += self._add_ngrams(start, jobs[-1], recipe.ngrams)
         module = compile_networks(start.hybrid, start.screen, TASKS[recipe.task])
-        (texts, targets), loss = join(held_out), None
-        if is_validated := bool(jobs[-1].validation.windows):
-            readings = vocabulary.reader(recipe, served=True).read(texts)
-            loss = calibrate(module, readings, targets, recipe)
-        elif start.cutoffs is not None:
+        if start.cutoffs is not None:
             module.cutoffs.copy_(start.cutoffs)
-        record = training_record(recipe, start.shapes, fits, seconds, loss)
+        record = training_record(recipe, start.shapes, fits, seconds)
         thresholds = unmeasured(recipe, parent.manifest.thresholds if parent else {})
-        exported = Exported(module, vocabulary, thresholds, record, "")
-        if is_validated:
-            with serving(self.folders.work, recipe, exported) as moderator:
-                thresholds = from_validation(moderator, texts, targets, recipe)
-        card = card or plain_card(recipe, rounds[-1].train, thresholds)
-        return replace(exported, thresholds=thresholds, card=card)
+        exported = Exported(module, vocabulary, thresholds, record, card)
+        return finish(exported, rounds[-1], recipe, self.folders.work)
 
     def _jobs(
         self, rounds: Sequence[Parts], held_out: Sequence[Examples], vocabulary: Vocabulary
@@ -174,14 +162,3 @@ def _distilled(corpus: Corpus, scores: NDArray[np.float32]) -> Corpus:
     both = (corpus.targets + scores) / 2
     targets = np.where(np.isnan(both), np.fmax(corpus.targets, scores), both)
     return replace(corpus, targets=targets, passes=np.maximum(corpus.passes, 1))
-
-
-def _without_one_sided_labels(held_out: Sequence[Examples]) -> list[Examples]:
-    """A file that marks only a label's positives would make every threshold look precise."""
-    parts = []
-    for examples in held_out:
-        whole = [part.targets for part in held_out if part.source.file == examples.source.file]
-        has_negatives = (np.concatenate(whole) < 0.5).any(axis=0)
-        known = np.where(has_negatives, examples.targets, np.float32("nan"))
-        parts.append(replace(examples, targets=known))
-    return parts

@@ -10,6 +10,7 @@ from tidegate.errors import TidegateError
 from tidegate_training.cli import require_extra
 
 if TYPE_CHECKING:
+    from tidegate_training.data.dataset import Folders
     from tidegate_training.recipe import Recipe
 
 Out = Annotated[
@@ -67,7 +68,7 @@ def train(
         recipe, data = recipe_for_file(source, columns, encoder, start_from), None
     # Named before the run, since --out may add a version to the same folder.
     parent = ModelFolder.find(start_from).path if start_from else None
-    version = _run(recipe, source, (data, work, out), fit_hybrid=True)
+    version = _run(recipe, _folders(recipe, source, data, work, out), fit_hybrid=True)
     if version and parent and source.suffix.lower() != ".toml":
         from tidegate_training.reports.learned import rows_right
 
@@ -82,34 +83,52 @@ def export(
     out: Out = None,
     data: Data = None,
     work: Work = None,
+    weights: Annotated[
+        str | None,
+        typer.Option("--from", metavar="MODEL", help="Calibrate this model's networks instead."),
+    ] = None,
 ) -> None:
     """Make a model from a run's latest checkpoint, without fitting the hybrid any further."""
     require_extra()
+    from tidegate.model.folder import ModelFolder
+    from tidegate_training.export.finish import recalibrate
     from tidegate_training.recipe import load_recipe
 
-    _run(load_recipe(recipe), recipe, (data, work, out), fit_hybrid=False)
+    stated = load_recipe(recipe)
+    folders = _folders(stated, recipe, data, work, out)
+    if weights:
+        _announce(recalibrate(ModelFolder.find(weights), stated, folders))
+    else:
+        _run(stated, folders, fit_hybrid=False)
 
 
-def _run(
-    recipe: "Recipe", source: Path, given: tuple[Path | None, ...], fit_hybrid: bool
-) -> Path | None:
-    import transformers
-
+def _folders(
+    recipe: "Recipe", source: Path, data: Path | None, work: Path | None, out: Path | None
+) -> "Folders":
     from tidegate_training.data.dataset import Folders
-    from tidegate_training.experiment import Experiment
 
-    transformers.logging.disable_progress_bar()
-    transformers.logging.set_verbosity_error()
-    data, work, out = given
-    folders = Folders(
+    return Folders(
         recipe=source.parent,
         data=data or source.parent,
         work=work or Path("runs", recipe.name),
         out=out or Path("model_repository", recipe.name),
     )
+
+
+def _run(recipe: "Recipe", folders: "Folders", fit_hybrid: bool) -> Path | None:
+    import transformers
+
+    from tidegate_training.experiment import Experiment
+
+    transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()
     experiment = Experiment(recipe, folders, fit_hybrid=fit_hybrid)
     if version := experiment.run():
         if experiment.results:
             print(f"{experiment.table()}\nThe table and a report are in {folders.work}")
-        print(f"Wrote {version}. Use it with --model {version.parent}")
+        _announce(version)
     return version
+
+
+def _announce(version: Path) -> None:
+    print(f"Wrote {version}. Use it with --model {version.parent}")

@@ -69,7 +69,7 @@ def _windows(
     for examples in parts:
         own = [
             next(found)[: 1 + (characters - 1) // _CHARACTERS_FOR_A_WINDOW[is_abusive]]
-            for is_abusive in (examples.targets >= 0.5).any(axis=1).tolist()
+            for is_abusive in np.fmax.reduce(examples.targets, axis=1) >= 0.5
         ]
         rows = np.repeat(np.arange(len(own)), list(map(len, own)))
         split.append((replace(examples.pick(rows), texts=list(chain(*own))), rows))

@@ -31,9 +31,9 @@ _LIKELIEST = 30
 def rewrites(
     parts: Sequence[Examples], recipe: Recipe, spec: RewriteSpec, work: Path
 ) -> list[Examples]:
-    """Unlabelled rows, from each source as many as its share of an epoch. Kept in `work`."""
+    """Unlabelled rows, from each source by its share of an epoch. Kept in `work`."""
     chance = random.Random(recipe.seed)
-    weights = np.array([part.source.passes * len(part.texts) for part in parts])
+    weights = np.array([one.source.rewrites * one.source.passes * len(one.texts) for one in parts])
     counts = (spec.rows * weights / weights.sum()).astype(int)
     drafts = [
         _draft(part.texts, chance)
@@ -85,6 +85,7 @@ def _refilled(texts: Sequence[str], name: str, recipe: Recipe) -> list[str]:
     splitter.no_padding()
     splitter.enable_truncation(recipe.window)
     windows = [found.ids for found in splitter.encode_batch_fast(texts)]
+    masked: torch.Tensor
     # Scoring the whole vocabulary at the other places would cost as much as all the layers.
     model.get_output_embeddings().register_forward_pre_hook(lambda _, states: states[0][masked])
     torch.manual_seed(recipe.seed)
@@ -96,6 +97,8 @@ def _refilled(texts: Sequence[str], name: str, recipe: Recipe) -> list[str]:
         shares = torch.empty(len(ids), 1, device=device).uniform_(*_MASKED_SHARES)
         masked = (torch.rand(ids.shape, device=device) < shares) & (mask > 0)
         masked &= ~torch.isin(ids, special)
+        if not masked.any():
+            continue
         logits = model(ids.masked_fill(masked, tokenizer.mask_token_id), mask).logits
         logits.scatter_(1, ids[masked][:, None], -torch.inf).index_fill_(1, special, -torch.inf)
         best, tokens = logits.topk(min(_LIKELIEST, logits.shape[1]))

@@ -16,14 +16,13 @@ def training_record(
     shapes: dict[str, Any],
     fits: Mapping[str, Sequence[Progress]],
     seconds: float,
-    validation_loss: float | None,
 ) -> dict[str, Any]:
     return {
         "task": recipe.task,
         "harmless": recipe.harmless,
         "class_column": next((source.classes for source in recipe.data if source.classes), None),
         "seconds": round(seconds, 1),
-        "validation_loss": validation_loss,
+        "validation_loss": None,
         "curves": {name: _curves(rounds) for name, rounds in fits.items()},
         "shapes": shapes,
     }
