@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# For the Triton server of the tests.
+TRITON_PYTHON ?= $(firstword $(wildcard /usr/bin/python3.12 /usr/bin/python3.11))
 # The labelled sets and stream.jsonl.gz, for `make model` and the benchmarks (docs/training.md).
 TIDEGATE_DATA ?= ../shared/data
 export TIDEGATE_DATA
@@ -9,7 +11,8 @@ FAULTS ?= 300
 SEED ?= 0
 
 BIN := .venv/bin
-PIP := -m pip install --quiet --constraint constraints.txt
+INSTALL := install --quiet --constraint constraints.txt
+PIP := -m pip $(INSTALL)
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 # $(call need,PROGRAM,DEBIAN PACKAGES,HOMEBREW FORMULA)
@@ -83,7 +86,7 @@ java:
 	$(call need,mvn,maven,maven)
 	rm -rf $(@D)
 	mvn --batch-mode --quiet --file $< -DincludeScope=runtime -DoutputDirectory=$(CURDIR)/$(@D) \
-	  org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies
+	  org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies
 	@touch $@
 
 # What the tests of the desk and of deploy/ drive.
@@ -103,8 +106,10 @@ $(BIN)/docker-compose: | .venv/.base
 	  micromamba create --quiet --yes --prefix $(CURDIR)/.venv/compose --channel conda-forge docker-compose && \
 	  ln -s ../compose/bin/docker-compose $@; fi
 
-.venv/.base: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+# pycld2 has no wheel for this Python, so pip compiles it.
+.venv/.base: pyproject.toml constraints.txt .python-version
+	$(call need,c++,g++,gcc)
+	$(PYTHON) -m venv --clear .venv
 	$(if $(TORCH_INDEX),$(BIN)/python $(PIP) --index-url $(TORCH_INDEX) torch)
 	$(BIN)/python $(PIP) --editable .
 	@touch $@
@@ -113,12 +118,16 @@ $(BIN)/docker-compose: | .venv/.base
 	$(BIN)/python $(PIP) --editable '.[train,dev]'
 	@touch $@
 
-# NVIDIA's wheel holds a real Triton server, for Linux. Its Python backend needs numpy 1, so it
-# gets an environment of its own, which borrows torch from the main one.
+# NVIDIA's wheel holds a real Triton server, for Linux. Its Python backend needs numpy 1 and a Python
+# no newer than 3.12, so it gets an environment of its own, which borrows torch's CUDA libraries.
+# Without such a Python, the tests that need Triton are skipped.
 .venv-triton/.ready: .venv/.base
-	$(PYTHON) -m venv .venv-triton
-ifeq ($(shell uname),Linux)
-	.venv-triton/bin/python $(PIP) --no-deps nvidia-pytriton==0.7.0 'numpy<2'
-	echo $(CURDIR)/.venv/lib/python3*/site-packages > "$$(echo .venv-triton/lib/python3*/site-packages)/main.pth"
+	rm -rf $(@D) && mkdir $(@D)
+ifneq ($(and $(filter Linux,$(shell uname)),$(TRITON_PYTHON)),)
+	$(call need,$(TRITON_PYTHON)-config,$(notdir $(TRITON_PYTHON))-dev)
+	$(TRITON_PYTHON) -m venv --without-pip $(@D)
+	$(BIN)/python -m pip --python $(@D) $(INSTALL) --no-deps nvidia-pytriton==0.7.0 'numpy<2' typing-extensions
+	$(BIN)/python -m pip --python $(@D) $(INSTALL) --no-deps $(if $(TORCH_INDEX),--index-url $(TORCH_INDEX)) torch
+	ln -s $(CURDIR)/.venv/lib/python3*/site-packages/nvidia $(@D)/lib/python3*/site-packages/
 endif
 	@touch $@

@@ -86,7 +86,7 @@ def moderator():
 def repository(workshop, tmp_path_factory):
     """The committed models and the tiny one, for Triton."""
     if not triton_server.WHEEL.exists():
-        pytest.skip("Triton's server runs on Linux only; `make install` sets it up there")
+        pytest.skip("Triton's server needs Linux and TRITON_PYTHON; see the Makefile")
     folder = tmp_path_factory.mktemp("repository")
     for config in (ROOT / "model_repository").glob("*/config.pbtxt"):
         (folder / config.parent.name).symlink_to(config.parent)

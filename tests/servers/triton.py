@@ -5,8 +5,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
-import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,9 +14,9 @@ from tritonclient.grpc import service_pb2_grpc
 from tests.servers.waiting import wait_for
 from tidegate.demo.servers import free_port
 
-VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 ENVIRONMENT = Path(__file__).parents[2] / ".venv-triton"
-PACKAGES = ENVIRONMENT / f"lib/python{VERSION}/site-packages"
+PYTHON = next(ENVIRONMENT.glob("lib/python3*"), ENVIRONMENT / "absent")
+PACKAGES = PYTHON / "site-packages"
 WHEEL = PACKAGES / "pytriton/tritonserver"
 CAUSE = "RuntimeError: CUDA error: an illegal memory access was encountered"
 
@@ -52,12 +50,15 @@ class Triton:
         self.slow = backends / "pytorch/slow"
         """While this file exists, each answer takes five seconds."""
         shutil.copytree(WHEEL / "backends/python", backends / "python")
-        stub = WHEEL / f"python_backend_stubs/{VERSION}/triton_python_backend_stub"
-        shutil.copy(stub, backends / "python")
+        stubs = WHEEL / "python_backend_stubs" / PYTHON.name.removeprefix("python")
+        shutil.copy(stubs / "triton_python_backend_stub", backends / "python")
         shutil.copytree(Path(__file__).with_name("triton_backend"), backends / "pytorch")
 
     def start(self, repository=None):
-        libraries = [PACKAGES / "nvidia_pytriton.libs", sysconfig.get_config_var("LIBDIR")]
+        libraries = [
+            PACKAGES / "nvidia_pytriton.libs",
+            (ENVIRONMENT / "bin/python").resolve().parents[1] / "lib",
+        ]
         log = self.folder / "triton.log"
         self._shared_memory = f"tidegate_{os.getpid()}_{self.port}_"
         with log.open("wb") as output:

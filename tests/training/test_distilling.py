@@ -148,7 +148,7 @@ def test_work_spread_over_processes_keeps_its_order_and_its_errors():
         in_chunks(lambda some: [1 / (n - 40) for n in some], range(50), 3)
 
 
-@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
+@pytest.mark.filterwarnings("ignore:`torch.jit.script` is")
 def test_a_large_table_keeps_four_bits_a_value_and_survives_a_second_export():
     torch.manual_seed(0)
     table = nn.Embedding.from_pretrained(torch.randn(2**18, 64) + torch.arange(64))

@@ -1,9 +1,12 @@
+import random
+
 import pytest
 import torch
 from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
 
 from tidegate import TidegateError
 from tidegate.text.tokens import Tokens
+from tidegate_training.models.skip_gram import learn_vectors
 from tidegate_training.models.tokens import prune, split_words
 from tidegate_training.models.word_vectors import word_table
 from tidegate_training.recipe import Cleaning
@@ -79,3 +82,15 @@ def test_glove_gives_its_vectors_also_for_words_that_training_lacks(tmp_path):
     (tmp_path / "glove.txt").write_text("not vectors\n")
     with pytest.raises(TidegateError, match="not GloVe"):
         word_table(spec, [["tea"]], 9, tmp_path, 0)
+
+
+@pytest.mark.parametrize("subwords", [False, True])
+def test_words_that_keep_the_same_company_get_like_vectors(subwords):
+    chance = random.Random(0)
+    topics = [[f"{chance.getrandbits(24):x}" for _ in range(30)] for _ in range(8)]
+    sentences = [chance.sample(chance.choice(topics), 8) for _ in range(1500)]
+    vectors = learn_vectors(sentences, 16, 0, subwords=subwords)
+    table = torch.stack([torch.from_numpy(vectors[word]) for words in topics for word in words])
+    table = torch.nn.functional.normalize(table)
+    nearest = (table @ table.T).fill_diagonal_(-1).argmax(1)
+    assert torch.equal(nearest // 30, torch.arange(240) // 30)

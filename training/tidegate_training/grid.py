@@ -36,7 +36,7 @@ def variants(recipe: Recipe) -> list[Variant]:
         raise TidegateError(f"the grid has {count:,} combinations; the most is {_MOST_VARIANTS:,}")
     found = []
     for values in product(*axes.values()):
-        changes = reduce(_merged, map(_nested, axes, values), dict[str, Any]())
+        changes = reduce(_merged, map(_nested, axes, values, strict=True), dict[str, Any]())
         try:
             variant = Recipe.model_validate(_merged(recipe.model_dump(exclude_unset=True), changes))
         except ValidationError as error:

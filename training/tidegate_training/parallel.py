@@ -7,17 +7,14 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from itertools import chain
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any
 
 _CHUNK = 10_000
 _MOST_PROCESSES = 16
 _work: Callable[[int], Any]
 
 
-def in_chunks(
+def in_chunks[Item, Result](
     work: Callable[[Sequence[Item]], Iterable[Result]], items: Sequence[Item], size: int = _CHUNK
 ) -> list[Result]:
     """The results of `work` on one stretch of `items` after another. It must not use torch."""

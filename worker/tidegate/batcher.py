@@ -8,17 +8,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from itertools import accumulate
-from typing import Any, Generic, Self
-
-from typing_extensions import TypeVar
+from typing import Any, Self
 
 from tidegate.comment import Comment
 from tidegate.errors import BadRecordError, OutageError
 from tidegate.moderator import Moderator
 from tidegate.outages import Pause, Score, give_up, score_with_retries
 from tidegate.verdict import Verdict
-
-Result = TypeVar("Result", default=Verdict)
 
 MAX_COMMENT_WORK = 300
 
@@ -68,7 +64,7 @@ class _Request:
         return [outcome for start in sorted(self._outcomes) for outcome in self._outcomes[start]]
 
 
-class Batcher(Generic[Result]):
+class Batcher[Result = Verdict]:
     """Scores comments on threads of its own. Safe to share between threads.
 
     A batch starts as soon as a thread is free, with whatever is waiting. Half of it goes to the

@@ -2,17 +2,14 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
 from tidegate.comment import Comment
-
-Item = TypeVar("Item")
 
 _CHUNK_COMMENTS = 2048
 _CHUNK_CHARACTERS = 1_000_000
 
 
-def chunks(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
+def chunks[Item](items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
     """Runs of items that are large enough to batch well, and small enough to bound memory."""
     chunk: list[Item] = []
     total = 0
@@ -27,7 +24,7 @@ def chunks(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[
         yield chunk
 
 
-def one_ahead(items: Iterable[Item]) -> Iterator[Item]:
+def one_ahead[Item](items: Iterable[Item]) -> Iterator[Item]:
     """Each item once the next has been made, so that the model always has a chunk waiting."""
     waiting: deque[Item] = deque()
     for item in items:

@@ -2,14 +2,12 @@
 
 import random
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from tidegate.comment import Comment
 from tidegate.errors import BadRecordError, OutageError, ScoringError, TidegateError
 from tidegate.moderator import Moderator
 
-Result = TypeVar("Result")
-Score = Callable[[Sequence[Comment]], Sequence[Result]]
+type Score[Result] = Callable[[Sequence[Comment]], Sequence[Result]]
 """Gives a result for each comment, in order. Raises as `Moderator.moderate` does."""
 Pause = Callable[[OutageError, int], None]
 """Told the error and how many came before it. Waits for the next try, or raises to give up."""
@@ -27,7 +25,7 @@ def give_up(error: OutageError, _: int) -> None:
     raise error
 
 
-def persist(attempt: Callable[[], Result], pause: Pause) -> Result:
+def persist[Result](attempt: Callable[[], Result], pause: Pause) -> Result:
     """Repeat `attempt` for as long as it raises `OutageError` and `pause` returns."""
     failures = 0
     while True:
@@ -38,7 +36,7 @@ def persist(attempt: Callable[[], Result], pause: Pause) -> Result:
             failures += 1
 
 
-def score_with_retries(
+def score_with_retries[Result](
     moderator: Moderator, score: Score[Result], comments: Sequence[Comment], pause: Pause
 ) -> list[Result | BadRecordError]:
     """Each comment's outcome, in order. Blocks through outages for as long as `pause` allows.
@@ -67,7 +65,9 @@ def score_with_retries(
     return retry(comments)
 
 
-def _attempt(score: Score[Result], comments: Sequence[Comment]) -> list[Result | BadRecordError]:
+def _attempt[Result](
+    score: Score[Result], comments: Sequence[Comment]
+) -> list[Result | BadRecordError]:
     try:
         return list(score(comments))
     except TidegateError:
@@ -77,7 +77,7 @@ def _attempt(score: Score[Result], comments: Sequence[Comment]) -> list[Result |
         raise ScoringError(f"scoring raised {type(error).__name__}") from error
 
 
-def _score_or_blame(
+def _score_or_blame[Result](
     moderator: Moderator, score: Score[Result], comment: Comment
 ) -> Result | BadRecordError:
     """Blames the comment only if it fails every trial while the probes pass every one.

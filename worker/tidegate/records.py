@@ -5,12 +5,11 @@ import functools
 import json
 import math
 import re
-from typing import Any, TypeVar
+from typing import Any
 
 from tidegate.errors import BadRecordError
 
 Record = dict[str, Any]
-Stored = TypeVar("Stored")
 
 MAX_RECORD_BYTES = 4 * 2**20
 # An empty list is two bytes in a record, and some fifty times that in memory.
@@ -74,7 +73,7 @@ def to_json(value: object) -> bytes:
     return _encode(value).encode("utf-8", "backslashreplace")
 
 
-def ignoring_unknown_fields(kind: type[Stored]) -> type[Stored]:
+def ignoring_unknown_fields[Stored](kind: type[Stored]) -> type[Stored]:
     """Lets a keyword-only dataclass be built from a record that a later release wrote."""
     strict: Any = kind.__init__
     known = {field.name for field in dataclasses.fields(kind)}  # type: ignore[arg-type]

@@ -2,13 +2,12 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tidegate.errors import TidegateError
 
-Model = TypeVar("Model", bound=BaseModel)
 Name = Annotated[str, Field(pattern=r"^[\w.-]+$", max_length=200)]
 
 
@@ -27,11 +26,11 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise TidegateError(f"{path} is not UTF-8 TOML: {error}") from None
 
 
-def load_toml(path: Path, model: type[Model]) -> Model:
+def load_toml[Model: BaseModel](path: Path, model: type[Model]) -> Model:
     return validate(read_toml(path), model, path)
 
 
-def validate(stated: dict[str, Any], model: type[Model], path: Path) -> Model:
+def validate[Model: BaseModel](stated: dict[str, Any], model: type[Model], path: Path) -> Model:
     try:
         return model.model_validate(stated)
     except ValidationError as error:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tidegate.errors import TidegateError
 
-_EXTRA = "accelerate gensim lime matplotlib sklearn tomli_w transformers xgboost".split()  # noqa: SIM905
+_EXTRA = ["accelerate", "lime", "matplotlib", "sklearn", "transformers", "xgboost"]
 
 
 def require_extra() -> None:

@@ -60,7 +60,7 @@ def compare(
         _show(comparison, {comment.id: comment.text for comment in comments.comments})
 
 
-def _show(comparison: "Comparison", texts: dict[str, str]) -> None:
+def _show(comparison: Comparison, texts: dict[str, str]) -> None:
     from rich.table import Column, Table
 
     from tidegate.cli.display import console, inert
@@ -89,7 +89,7 @@ def _show(comparison: "Comparison", texts: dict[str, str]) -> None:
         out.print("--json lists them all.")
 
 
-def _figures(side: "Side") -> dict[str, object]:
+def _figures(side: Side) -> dict[str, object]:
     figures: dict[str, object] = {action: f"{count:,}" for action, count in side.actions.items()}
     figures["review share"] = side.review_share
     if side.outcomes:

@@ -51,7 +51,7 @@ def explain(
         _show(explanation)
 
 
-def _show(explanation: "Explanation") -> None:
+def _show(explanation: Explanation) -> None:
     from rich.text import Text
 
     from tidegate.cli.display import console, inert

@@ -103,8 +103,8 @@ def export(
 
 
 def _folders(
-    recipe: "Recipe", source: Path, data: Path | None, work: Path | None, out: Path | None
-) -> "Folders":
+    recipe: Recipe, source: Path, data: Path | None, work: Path | None, out: Path | None
+) -> Folders:
     from tidegate_training.data.dataset import Folders
 
     return Folders(
@@ -115,7 +115,7 @@ def _folders(
     )
 
 
-def _run(recipe: "Recipe", folders: "Folders", fit_hybrid: bool) -> Path | None:
+def _run(recipe: Recipe, folders: Folders, fit_hybrid: bool) -> Path | None:
     import transformers
 
     from tidegate_training.experiment import Experiment

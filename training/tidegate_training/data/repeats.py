@@ -20,7 +20,7 @@ class Repeats:
     """Test rows whose text is also trained on."""
 
     @classmethod
-    def count(cls, sources: Sequence[Examples], places: Places) -> "Repeats":
+    def count(cls, sources: Sequence[Examples], places: Places) -> Repeats:
         groups, targets, parts = group_texts(sources), join(sources)[1], np.concatenate(places)
         disputed = [
             np.intersect1d(groups[label >= 0.5], groups[label < 0.5]) for label in targets.T

@@ -29,11 +29,11 @@ class Examples:
     marks: NDArray[np.str_]
     """Each row's cell in the source's `split` column."""
 
-    def pick(self, rows: NDArray[np.intp]) -> "Examples":
+    def pick(self, rows: NDArray[np.intp]) -> Examples:
         texts = [self.texts[row] for row in rows]
         return Examples(self.source, texts, self.targets[rows], self.marks[rows])
 
-    def sample(self, most: int | None) -> "Examples":
+    def sample(self, most: int | None) -> Examples:
         """At most this many rows, evenly spread."""
         if not most or most >= len(self.texts):
             return self

@@ -23,8 +23,8 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 from tidegate.errors import TidegateError
+from tidegate_training.models.skip_gram import learn_vectors
 from tidegate_training.models.tokens import simplifier, split_words
-from tidegate_training.models.word_vectors import learn_vectors
 from tidegate_training.recipe import Cleaning, Recipe
 
 _VECTOR_SIZE = 100
@@ -55,14 +55,17 @@ class _MeanVector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def __init__(self, seed: int) -> None:
         self.seed = seed
 
-    def fit(self, texts: Sequence[str], targets: None = None) -> "_MeanVector":
+    def fit(self, texts: Sequence[str], targets: None = None) -> _MeanVector:
         sentences = split_words(texts, Cleaning())
-        self.vectors_ = learn_vectors("word2vec", sentences, _VECTOR_SIZE, self.seed)
+        self.vectors_ = learn_vectors(sentences, _VECTOR_SIZE, self.seed)
         return self
 
     def transform(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        sentences = split_words(texts, Cleaning())
-        return np.array([self.vectors_.get_mean_vector(words or [""]) for words in sentences])
+        means = np.zeros((len(texts), _VECTOR_SIZE), np.float32)
+        for row, words in enumerate(split_words(texts, Cleaning())):
+            if found := [self.vectors_[word] for word in words if word in self.vectors_]:
+                means[row] = np.mean(found / np.linalg.norm(found, axis=1, keepdims=True), axis=0)
+        return means
 
 
 def _counted(vectorizer: Any, **options: Any) -> Any:
@@ -85,7 +88,7 @@ FEATURES: dict[str, Callable[[int], Any]] = {
 
 MODELS: dict[str, Callable[[int, bool], Any]] = {
     "nb": lambda seed, counts: MultinomialNB(alpha=0.1) if counts else GaussianNB(),
-    "lr": lambda seed, counts: LogisticRegression(C=10, max_iter=1000),
+    "lr": lambda seed, counts: LogisticRegression(alpha=0.1, max_iter=1000),
     "svm": lambda seed, counts: CalibratedClassifierCV(
         LinearSVC(C=0.5, random_state=seed), cv=3, ensemble=False
     ),

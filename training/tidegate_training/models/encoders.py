@@ -51,7 +51,7 @@ class Vectors(nn.Module):
         self.table: nn.Embedding = nn.Embedding.from_pretrained(start.clone())
 
     @classmethod
-    def narrowed(cls, vectors: Tensor, width: int) -> "Vectors":
+    def narrowed(cls, vectors: Tensor, width: int) -> Vectors:
         """Started from the principal components of wider ones."""
         centred = vectors.detach() - vectors.detach().mean(0)
         start = centred @ torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -width:]

@@ -81,7 +81,7 @@ def _converted(original: Any, shape: SlimShape) -> Layer:
 
 def _attend(layer: Layer, states: Tensor, layouts: Sequence[Layout]) -> Tensor:
     parts = states.split([len(layout.to_flat) for layout in layouts])
-    return torch.cat(list(map(layer.attend, parts, layouts)))
+    return torch.cat(list(map(layer.attend, parts, layouts, strict=True)))
 
 
 def _copy_rows(target: nn.Linear, source: nn.Linear, rows: Tensor) -> None:

@@ -21,6 +21,7 @@ from tidegate_training.models.ngrams import Ngrams
 from tidegate_training.models.shrink import shape_of
 from tidegate_training.models.slim import Slim, SlimShape
 from tidegate_training.models.tokens import prune, simplify, split_words, word_tokenizer
+from tidegate_training.models.word_vectors import word_table
 from tidegate_training.recipe import Recipe
 from tidegate_training.specs import HeadSpec, NgramSpec, ScreenSpec, ShrinkSpec, VectorsSpec
 
@@ -47,8 +48,6 @@ def fresh(recipe: Recipe, cleaned: Callable[[], list[str]], data: Path) -> Start
     spec = recipe.hybrid
     encoder: Encoder
     if isinstance(spec.encoder, VectorsSpec):
-        from tidegate_training.models.word_vectors import word_table  # gensim is slow to import.
-
         sentences = split_words(cleaned(), recipe.cleaning)
         most = spec.vocabulary or _MOST_WORDS
         words, table = word_table(spec.encoder, sentences, most, data, recipe.seed)

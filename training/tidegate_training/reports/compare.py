@@ -21,7 +21,7 @@ class Side:
     roc_auc: dict[str, float]
 
     @classmethod
-    def of(cls, name: str, file: LabelledFile, scores: Scores) -> "Side":
+    def of(cls, name: str, file: LabelledFile, scores: Scores) -> Side:
         flagged, reviewed = scores.actions == "flag", scores.actions == "review"
         areas = {}
         for label, truth in file.truth.items():
@@ -47,7 +47,7 @@ class Comparison:
     changed: list[dict[str, str]]
 
     @classmethod
-    def of(cls, file: LabelledFile, a: tuple[str, Scores], b: tuple[str, Scores]) -> "Comparison":
+    def of(cls, file: LabelledFile, a: tuple[str, Scores], b: tuple[str, Scores]) -> Comparison:
         before, after = a[1].actions, b[1].actions
         changed = [
             {"id": file.comments[row].id, "a": str(before[row]), "b": str(after[row])}

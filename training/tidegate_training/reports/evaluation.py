@@ -33,7 +33,7 @@ class Evaluation:
     @classmethod
     def of(
         cls, moderator: Moderator, comments: Sequence[str | Comment], truth: NDArray[Any]
-    ) -> "Evaluation":
+    ) -> Evaluation:
         manifest = moderator.model.manifest
         began = time.perf_counter()
         scores = Scores.of(moderator, comments)

@@ -23,7 +23,7 @@ def render(page: str, **values: Any) -> bytes:
     return pages.get_template(page).render(values).encode("utf-8", "replace")
 
 
-def _image(figure: "Figure") -> str:
+def _image(figure: Figure) -> str:
     """Text stays text, so the browser draws labels in scripts that matplotlib has no font for."""
     import matplotlib
 

@@ -42,7 +42,7 @@ class Judged:
     @classmethod
     def of(
         cls, labels: Sequence[str], truth: NDArray[Any], scores: NDArray[Any], harmless: str | None
-    ) -> "Judged":
+    ) -> Judged:
         """`harmless` makes the labels exclusive, and joins them as one more class."""
         if harmless:
             truth, scores = (np.column_stack([a, 1 - a.sum(axis=1)]) for a in (truth, scores))

@@ -21,7 +21,7 @@ class Outcomes:
     missed: Share | None
 
     @classmethod
-    def of(cls, truth: NDArray[np.float64], flagged: Mask, reviewed: Mask) -> "Outcomes":
+    def of(cls, truth: NDArray[np.float64], flagged: Mask, reviewed: Mask) -> Outcomes:
         abusive, seen = truth == 1, flagged | reviewed
         return cls(
             flag_precision=share(abusive, flagged & ~np.isnan(truth)),

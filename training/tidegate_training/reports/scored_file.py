@@ -27,7 +27,7 @@ class Classes:
     is_required: bool
 
     @classmethod
-    def of(cls, manifest: Manifest, column: str | None = None) -> "Classes | None":
+    def of(cls, manifest: Manifest, column: str | None = None) -> Classes | None:
         """By default the column that the model was trained from, where a file has it."""
         trained = manifest.training
         if column and not trained["harmless"]:
@@ -47,7 +47,7 @@ class LabelledFile:
     @classmethod
     def read(
         cls, archive: Archive, labels: Sequence[str], classes: Classes | None = None
-    ) -> "LabelledFile":
+    ) -> LabelledFile:
         comments, rows, is_export = [], [], False
         for entry in archive.entries():
             try:
@@ -96,7 +96,7 @@ class Scores:
     """By row, for the comments that have any."""
 
     @classmethod
-    def of(cls, moderator: Moderator, comments: Sequence[str | Comment]) -> "Scores":
+    def of(cls, moderator: Moderator, comments: Sequence[str | Comment]) -> Scores:
         rows, actions, contexts = [], [], {}
         for row, verdict in enumerate(moderator.iterate(comments)):
             rows.append(tuple(verdict.scores.values()))

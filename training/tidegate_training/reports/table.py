@@ -54,7 +54,7 @@ def markdown(results: Sequence[Result], task: str) -> str:
         rows.append(cells)
     widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
-    return "".join(f"| {' | '.join(map(str.ljust, row, widths))} |\n" for row in rows)
+    return "".join(f"| {' | '.join(map(str.ljust, row, widths, strict=True))} |\n" for row in rows)
 
 
 def _at(figures: Any, path: Sequence[str]) -> Any:

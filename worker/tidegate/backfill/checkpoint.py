@@ -75,7 +75,7 @@ def load_checkpoint(path: Path, job: Job, output: Path) -> Checkpoint | None:
             raise TidegateError(f"{path} was written by a newer Tidegate")
         saved = Checkpoint.model_validate(stated)
         changed = [name for name, digest in job.digests.items() if saved.job[name] != digest]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise TidegateError(f"{path} is damaged; start again with --restart") from None
     if not changed:
         return saved

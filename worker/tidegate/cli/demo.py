@@ -65,7 +65,7 @@ def demo(
     raise typer.Exit(1 if failed else 0)
 
 
-def _serve(settings: "Settings", moderator: "Moderator", token: str) -> None:
+def _serve(settings: Settings, moderator: Moderator, token: str) -> None:
     from tidegate.demo.posting import Poster
     from tidegate.demo.servers import free_port
     from tidegate.review.desk.server import serve_desk
@@ -76,9 +76,9 @@ def _serve(settings: "Settings", moderator: "Moderator", token: str) -> None:
 
 
 def _stream(
-    archive: "Archive",
-    settings: "Settings",
-    moderator: "Moderator",
+    archive: Archive,
+    settings: Settings,
+    moderator: Moderator,
     check_worker: Callable[[], None],
 ) -> int:
     """Shows the verdicts and totals, and returns how many rows got none."""
@@ -124,7 +124,7 @@ def _stream(
 
 
 @contextmanager
-def _worker(settings: "Settings", moderator: "Moderator") -> Iterator[Callable[[], None]]:
+def _worker(settings: Settings, moderator: Moderator) -> Iterator[Callable[[], None]]:
     """Yields a function that raises what the worker failed with, if it has."""
     from tidegate.kafka.clients import Kafka
     from tidegate.stream.service import run_worker

@@ -53,7 +53,7 @@ def load_settings(
     id: str | None = None,
     keep: list[str] | None = None,
     **flags: Any,
-) -> "Settings":
+) -> Settings:
     from tidegate import logs
     from tidegate.settings import Settings
 

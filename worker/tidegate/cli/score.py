@@ -91,7 +91,7 @@ def _output_kind(output: Path | None, to: str | None) -> str:
     return to or ("table" if sys.stdout.isatty() else "jsonl")
 
 
-def _scored(archive: "Archive", moderator: "Moderator", skip: int = 0) -> "Iterator[list[Scored]]":
+def _scored(archive: Archive, moderator: Moderator, skip: int = 0) -> Iterator[list[Scored]]:
     """Chunks of results. Rows from a pipe do not wait for later ones to fill a chunk."""
     from tidegate.backfill.scoring import score_entries
     from tidegate.files.bursts import bursts
@@ -102,13 +102,13 @@ def _scored(archive: "Archive", moderator: "Moderator", skip: int = 0) -> "Itera
 
 
 def _to_file(
-    archive: "Archive",
-    moderator: "Moderator",
-    layout: "Layout",
+    archive: Archive,
+    moderator: Moderator,
+    layout: Layout,
     path: Path,
     overwrite: bool,
     restart: bool,
-) -> "Totals":
+) -> Totals:
     from tidegate.backfill.checkpoint import describe_job
     from tidegate.backfill.output_file import OutputFile
     from tidegate.cli.display import progress
@@ -131,8 +131,8 @@ def _to_file(
 
 
 def _to_standard_output(
-    archive: "Archive", texts: list[str] | None, moderator: "Moderator", layout: "Layout"
-) -> "Totals":
+    archive: Archive, texts: list[str] | None, moderator: Moderator, layout: Layout
+) -> Totals:
     from tidegate.backfill.scoring import Totals, score_entries
     from tidegate.cli.display import console, progress, verdict_table
     from tidegate.comment import Comment

@@ -34,7 +34,7 @@ class Shard:
     of: int = 1
 
     @classmethod
-    def parse(cls, text: str) -> "Shard":
+    def parse(cls, text: str) -> Shard:
         first, _, of = text.partition("/")
         if not (first.isdecimal() and of.isdecimal() and int(first) < int(of)):
             raise TidegateError("--shard is I/N, with I from 0 to N-1: 0/4, 1/4, 2/4, 3/4")

@@ -48,7 +48,7 @@ def _tolerant(convert: Callable[..., Any]) -> Callable[..., Any]:
             return None
         try:
             return convert(written, *schemas)
-        except (ArithmeticError, ValueError):
+        except ArithmeticError, ValueError:
             return written
 
     return read

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import structlog
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
@@ -11,8 +11,6 @@ from confluent_kafka.admin import AdminClient
 
 from tidegate.errors import OutageError, TidegateError
 from tidegate.settings import Settings
-
-Client = TypeVar("Client", Consumer, Producer, AdminClient)
 
 log = structlog.get_logger()
 
@@ -139,7 +137,7 @@ class Kafka:
                 waited = True
                 time.sleep(0.25)
 
-    def _open(
+    def _open[Client: (Consumer, Producer, AdminClient)](
         self, kind: Callable[..., Client], defaults: dict[str, Any], fixed: dict[str, Any]
     ) -> Client:
         lines = logging.Logger("librdkafka", logging.DEBUG)

@@ -24,7 +24,7 @@ class DeadLetter:
     @classmethod
     def of(
         cls, problem: BadRecordError, origin: dict[str, Any], comment_id: str | None = None
-    ) -> "DeadLetter":
+    ) -> DeadLetter:
         return cls(
             cause=problem.cause, detail=str(problem), id=comment_id, origin=origin, time=timestamp()
         )

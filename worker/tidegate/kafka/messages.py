@@ -76,7 +76,7 @@ def headers_of(message: Message) -> list[tuple[str, str | bytes | None]]:
     """
     try:
         return _call_headers(message) or []
-    except (SystemError, UnicodeDecodeError):
+    except SystemError, UnicodeDecodeError:
         message.set_headers([])
         return []
 

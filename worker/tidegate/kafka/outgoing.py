@@ -19,7 +19,7 @@ class Outgoing(NamedTuple):
     value: bytes
 
     @classmethod
-    def of(cls, topic: str, key: str, record: object) -> "Outgoing":
+    def of(cls, topic: str, key: str, record: object) -> Outgoing:
         return cls(topic, key.encode("utf-8", "replace"), to_json(record))
 
 

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.error import SchemaRegistryError
@@ -16,7 +16,6 @@ from tidegate.kafka import avro, protobuf
 from tidegate.records import Record, as_record, decode_record
 from tidegate.settings.kafka import SchemaRegistryOptions
 
-Answer = TypeVar("Answer")
 Decoder = Callable[[bytes], Any]
 
 _NO_SUCH_SCHEMA = (400, 404, 422)
@@ -120,7 +119,7 @@ class _Client(SchemaRegistryClient):
         fetch = super().get_version
         return self.ask(lambda: fetch(*arguments, **options))
 
-    def ask(
+    def ask[Answer](
         self, request: Callable[[], Answer], passed: tuple[int, ...] = _NO_SUCH_SCHEMA
     ) -> Answer:
         """Lets `SchemaRegistryError` through for the HTTP statuses in `passed`."""

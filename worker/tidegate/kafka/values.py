@@ -46,7 +46,7 @@ def _message(message: Any, parts: Iterator[int]) -> Any:
     if message.DESCRIPTOR.file.package == "google.protobuf":
         try:
             return MessageToDict(message, descriptor_pool=message.DESCRIPTOR.file.pool)
-        except (Error, TypeError, ValueError):  # An impossible time, or an `Any` of unknown type.
+        except Error, TypeError, ValueError:  # An impossible time, or an `Any` of unknown type.
             return None
     return {field.name: _field(message, field, parts) for field in message.DESCRIPTOR.fields}
 

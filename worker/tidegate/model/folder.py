@@ -33,7 +33,7 @@ class ModelFolder:
     manifest: Manifest
 
     @classmethod
-    def find(cls, model: str | Path) -> "ModelFolder":
+    def find(cls, model: str | Path) -> ModelFolder:
         """By name (`multi`, `en/1`) or folder; the newest version unless one is named."""
         if path := cls.locate(model):
             return cls(path, _read_manifest(path / MANIFEST))
@@ -98,5 +98,5 @@ def _read_manifest(path: Path) -> Manifest:
         if stated["format"] > MODEL_FORMAT or stated["cleaning"] > CLEANING_VERSION:
             raise TidegateError(f"{path.parent} was written by a newer Tidegate; upgrade to use it")
         return Manifest.model_validate(stated)
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise TidegateError(f"{path} is damaged or is not a Tidegate manifest") from None

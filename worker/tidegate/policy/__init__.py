@@ -59,17 +59,17 @@ class Policy(Strict):
             )
         return stated
 
-    def over(self, defaults: Mapping[str, Thresholds], screen_ceiling: float) -> "Policy":
+    def over(self, defaults: Mapping[str, Thresholds], screen_ceiling: float) -> Policy:
         """This policy completed from a model's defaults. Raises if it does not suit that model."""
         labels = inherit(self.labels, defaults, screen_ceiling)
         for community in self.communities.values():
             inherit(community.labels, labels, screen_ceiling)
         return self.replace(labels=labels)
 
-    def replace(self, **changes: Any) -> "Policy":
+    def replace(self, **changes: Any) -> Policy:
         return Policy(**{name: getattr(self, name) for name in Policy.model_fields} | changes)
 
-    def of(self, community: str | None) -> "Policy":
+    def of(self, community: str | None) -> Policy:
         """What applies in a community; the policy itself where it names no such community."""
         return self._by_community.get(community, self) if community else self
 
@@ -105,7 +105,7 @@ class Policy(Strict):
         return max(ranks, default=0.5)
 
     @cached_property
-    def _by_community(self) -> dict[str, "Policy"]:
+    def _by_community(self) -> dict[str, Policy]:
         return {
             name: Policy(
                 labels=inherit(own.labels, self.labels, 0),

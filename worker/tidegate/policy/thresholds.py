@@ -26,7 +26,7 @@ class Thresholds(Strict):
             raise ValueError("the review threshold is above the flag threshold")
         return self
 
-    def over(self, inherited: "Thresholds") -> "Thresholds":
+    def over(self, inherited: Thresholds) -> Thresholds:
         """An inherited threshold gives way to a stated one that has passed it."""
         merged = inherited.model_dump() | self.model_dump(exclude_unset=True)
         if merged["review"] > merged["flag"]:

@@ -32,7 +32,7 @@ class Alert:
     """When the alert was raised."""
 
     @classmethod
-    def from_entry(cls, entry: str) -> "Alert":
+    def from_entry(cls, entry: str) -> Alert:
         """From the outbox entry that `activity.lua` writes."""
         found = json.loads(entry)
         name = json.loads(found.get("name", "null"))

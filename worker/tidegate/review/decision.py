@@ -49,7 +49,7 @@ class Decision:
     fields: dict[str, Any]
 
     @classmethod
-    def from_entry(cls, entry: str | bytes) -> "Decision":
+    def from_entry(cls, entry: str | bytes) -> Decision:
         """From the outbox entry that `items.lua` writes. One of format 1 lacks the last part."""
         outcome, milliseconds, verdict, judgement, *rest = json.loads(entry)
         more = rest[0] if rest else {"kind": "audit" if verdict["action"] == "allow" else "review"}

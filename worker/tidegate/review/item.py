@@ -51,7 +51,7 @@ class Item:
         kind: Kind | None,
         policy: Policy,
         find_worst: Callable[[str], Span | None] = lambda _: None,
-    ) -> "Item":
+    ) -> Item:
         """`find_worst` is called for a text that is too long to store whole, and may raise."""
         local = policy.of(comment.community)
         counted = is_counted(comment, verdict, local)

@@ -27,7 +27,7 @@ class Outbox:
         self._is_stalled = False
 
     @classmethod
-    def connect(cls, settings: Settings, queue: ReviewQueue) -> "Outbox":
+    def connect(cls, settings: Settings, queue: ReviewQueue) -> Outbox:
         kafka = Kafka(settings)
         sender = Sender(kafka)
         kafka.require_topics(sender.producer, [settings.topics.decisions])
@@ -43,7 +43,7 @@ class Outbox:
         sending = self._threads.submit(self._send, "outbox", entries)
         try:
             sending.result(_PATIENCE_SECONDS)
-        except (OutageError, TimeoutError):
+        except OutageError, TimeoutError:
             self._is_stalled = True
             sending.add_done_callback(lambda done: None if done.exception() else self._recover())
             return False

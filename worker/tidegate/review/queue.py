@@ -55,7 +55,7 @@ class ReviewQueue:
         self.script = Script(self.server, self.options, alerts or AlertOptions(), raises_alerts)
 
     @classmethod
-    def connect(cls, settings: Settings) -> "ReviewQueue":
+    def connect(cls, settings: Settings) -> ReviewQueue:
         """The queue that the settings name, once its server has answered."""
         if not settings.redis:
             raise TidegateError("give the review queue's server: --redis URL or TIDEGATE_REDIS")

@@ -4,7 +4,6 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
-from typing import TypeVar
 
 from tidegate.comment import Comment
 from tidegate.errors import BadRecordError
@@ -23,7 +22,6 @@ from tidegate.settings import Settings
 from tidegate.text.passages import Span
 from tidegate.verdict import Verdict
 
-Stored = TypeVar("Stored", Decision, Verdict)
 Place = tuple[int, int]
 """A partition and an offset."""
 
@@ -88,11 +86,13 @@ def rebuild(
     return counts
 
 
-def _records(kafka: Kafka, settings: Settings, topic: str, kind: type[Stored]) -> Iterator[Stored]:
+def _records[Stored: (Decision, Verdict)](
+    kafka: Kafka, settings: Settings, topic: str, kind: type[Stored]
+) -> Iterator[Stored]:
     for message in scan(kafka, settings.group, topic):
         try:
             record = kind(**decode_record(message.value() or b""))
-        except (BadRecordError, TypeError):  # It is not one of Tidegate's.
+        except BadRecordError, TypeError:  # It is not one of Tidegate's.
             continue
         yield record
 

@@ -21,7 +21,7 @@ class Share:
     of: int
 
     @classmethod
-    def estimate(cls, hits: int, total: int) -> "Share | None":
+    def estimate(cls, hits: int, total: int) -> Share | None:
         if not total:
             return None
         z2 = 1.96**2
@@ -63,7 +63,7 @@ class Stats:
     appeals_overturned: Share | None
 
     @classmethod
-    def of(cls, depth: Mapping[str, int], counts: Mapping[str, int]) -> "Stats":
+    def of(cls, depth: Mapping[str, int], counts: Mapping[str, int]) -> Stats:
         """`counts` holds each outcome's total, and its total for each kind as `KIND_OUTCOME`."""
 
         def total(kinds: tuple[str, ...], *outcomes: str) -> int:

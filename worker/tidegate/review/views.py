@@ -22,7 +22,7 @@ class Content:
     """The comment's own length, where `text` is shortened."""
 
     @classmethod
-    def read(cls, found: dict[str, Any]) -> "Content":
+    def read(cls, found: dict[str, Any]) -> Content:
         parts = found["parts"]
         context = json.loads(parts.get("context", "{}"))
         return cls(Verdict(**json.loads(found["verdict"])), parts["text"], **context)
@@ -43,7 +43,7 @@ class Ruling:
     """How many were decided with it, itself included."""
 
     @classmethod
-    def read(cls, found: dict[str, Any] | None) -> "Ruling | None":
+    def read(cls, found: dict[str, Any] | None) -> Ruling | None:
         if not found:
             return None
         judgement = json.loads(found["judgement"])
@@ -97,7 +97,7 @@ class Lease:
         return self.content.text
 
     @classmethod
-    def read(cls, found: dict[str, Any]) -> "Lease":
+    def read(cls, found: dict[str, Any]) -> Lease:
         return cls(
             token=found["token"],
             kind=found["details"]["kind"],
@@ -130,7 +130,7 @@ class Version:
     """The token of the lease that made the ruling."""
 
     @classmethod
-    def read(cls, found: dict[str, Any]) -> "Version":
+    def read(cls, found: dict[str, Any]) -> Version:
         return cls(
             verdict_id=found["item"],
             verdict=Verdict(**json.loads(found["verdict"])) if found.get("verdict") else None,

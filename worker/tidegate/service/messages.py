@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from http import HTTPStatus
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import Request, Response
 from pydantic import BaseModel, ValidationError
@@ -10,8 +10,6 @@ from pydantic import BaseModel, ValidationError
 from tidegate.errors import BadRecordError
 from tidegate.records import Record, parse_record, to_json
 from tidegate.toml_file import describe
-
-Body = TypeVar("Body", bound=BaseModel)
 
 MODERATE_PATH = "/v1/moderate"
 OPENAI_PATH = "/v1/moderations"
@@ -91,7 +89,7 @@ def json_object(text: str) -> Record:
         raise RefusalError(400, f"cannot read the body: {error}") from None
 
 
-def validated(shape: type[Body], record: Record) -> Body:
+def validated[Body: BaseModel](shape: type[Body], record: Record) -> Body:
     try:
         return shape.model_validate(record)
     except ValidationError as error:

@@ -20,7 +20,7 @@ class Partition:
     """Lasts for one assignment, so a late delivery cannot commit over the next owner's work."""
 
     number: int
-    fetched: "deque[tuple[Message, int]]" = field(default_factory=deque)
+    fetched: deque[tuple[Message, int]] = field(default_factory=deque)
     """Records that are in no batch yet, each with the bytes that it takes."""
     fetched_bytes: int = 0
     is_paused: bool = False

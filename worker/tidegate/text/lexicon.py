@@ -27,7 +27,7 @@ class Lexicon:
     def __len__(self) -> int:
         return len(self._ranks)
 
-    def with_words(self, words: Iterable[str]) -> "Lexicon":
+    def with_words(self, words: Iterable[str]) -> Lexicon:
         """A copy in which these words are at least fairly common."""
         wider = Lexicon([], self._spelled_right)
         added = {word: min(self._ranks.get(word, _ADDED_RANK), _ADDED_RANK) for word in words}

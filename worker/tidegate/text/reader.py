@@ -56,7 +56,7 @@ class Reader:
         self._size = window - len(frame)
         self._overlap = overlap
 
-    def knowing(self, terms: Sequence[str]) -> "Reader":
+    def knowing(self, terms: Sequence[str]) -> Reader:
         """A reader that undoes disguises of these terms' words too."""
         reader = copy.copy(self)
         words = " ".join(terms).lower().replace("-", " ").split()

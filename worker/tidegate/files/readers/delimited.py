@@ -111,7 +111,7 @@ def _rows(
                 raise csv.Error
         except StopIteration:
             return
-        except (csv.Error, BadRecordError):
+        except csv.Error, BadRecordError:
             again.extendleft(reversed(taken[1:]))
             del taken[1:]
             reader = start()

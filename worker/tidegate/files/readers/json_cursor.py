@@ -42,7 +42,7 @@ class JsonCursor:
         while True:
             try:
                 parsed, end = DECODER.raw_decode(self._buffer, self._at)
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 if len(self._buffer) - self._at > MAX_RECORD_BYTES or not self._read_more():
                     return None
                 continue

@@ -40,7 +40,7 @@ class Case:
     is_at_risk: bool
 
     @classmethod
-    def of(cls, lease: Lease, members: list[Content], moderator: Moderator, marks: bool) -> "Case":
+    def of(cls, lease: Lease, members: list[Content], moderator: Moderator, marks: bool) -> Case:
         """Blocks on the model, and does without it if it fails: people can judge unaided."""
         verdict, [span] = lease.verdict, offending_spans(moderator, [lease.content])
         known = [label for label in verdict.labels if label in moderator.labels]

@@ -26,7 +26,7 @@ class Visitor:
     csrf: str
 
     @classmethod
-    def of(cls, access: Access, session: str, csrf: str | None = None) -> "Visitor":
+    def of(cls, access: Access, session: str, csrf: str | None = None) -> Visitor:
         """Raises `SignedOutError`. For a form, give its `csrf` field."""
         if not (reviewer := access.by_session(session)):
             raise SignedOutError

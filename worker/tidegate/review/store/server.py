@@ -51,7 +51,7 @@ class RedisServer:
                 self.address = place.get("path") or f"{place.get('host')}:{place.get('port', 6379)}"
             pool = self.client.connection_pool
             pool.connection_class(**pool.connection_kwargs)  # Refuses an unknown option now.
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise TidegateError(
                 "--redis must be a URL such as redis://localhost:6379, "
                 "or redis+sentinel://one:26379,two:26379/NAME"

@@ -80,7 +80,7 @@ def _lenient_object(body: str) -> Record:
     except RefusalError as refusal:
         try:
             record = pyjson5.decode(body)
-        except (pyjson5.Json5Exception, ValueError):
+        except pyjson5.Json5Exception, ValueError:
             raise refusal from None
         if not isinstance(record, dict):
             raise
