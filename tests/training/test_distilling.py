@@ -24,7 +24,7 @@ from tidegate_training.export.finish import recalibrate
 from tidegate_training.models.classifier import run
 from tidegate_training.models.shrink import shape_of, shrink
 from tidegate_training.models.slim import Slim
-from tidegate_training.models.start import from_served
+from tidegate_training.models.start import from_served, with_new_vocabulary
 from tidegate_training.parallel import in_chunks
 from tidegate_training.recipe import EnsembleSpec, Recipe, Source
 from tidegate_training.specs import ShrinkSpec
@@ -83,6 +83,18 @@ def test_a_shrunk_model_is_served_exits_early_and_can_be_continued(
     served.exit_cutoffs.fill_(-1e4)
     exited = (run(served, windows) - together).abs().amax(1) > 1e-3
     assert 0.3 < exited.float().mean() < 0.9
+
+    # With a token fewer, every later one has another number.
+    hybrid = {"encoder": hybrid["encoder"], "vocabulary": 19, "new_vocabulary": True}
+    before = from_served(ModelFolder.find(version), changed(recipe))
+    kept = [text for text in texts if "tea" not in text]
+    rows = [before.tokenizer.encode(text).ids for text in kept]
+    expected = [run(network.eval(), rows) for network in (before.hybrid, before.screen)]
+    after = with_new_vocabulary(before, changed(recipe, hybrid=hybrid), lambda: kept)
+    renumbered = [after.tokenizer.encode(text).ids for text in kept]
+    assert renumbered != rows
+    for network, logits in zip((after.hybrid, after.screen), expected, strict=True):
+        assert torch.allclose(run(network, renumbered), logits, atol=0.1)
 
 
 def test_a_label_goes_to_the_window_that_earned_it(recipe, workshop, tmp_path):

@@ -204,7 +204,7 @@ class Recipe(Strict):
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
         for source in self.data:
-            if source.teacher and not self.teacher:
+            if source.teacher and not (self.teacher or self.ensemble):
                 raise ValueError(f"{source.file} asks a teacher, but there is no [teacher]")
             if source.classes and (source.labels or not self.harmless):
                 raise ValueError(f"{source.file}: `classes` needs `harmless`, and no `labels`")

@@ -94,6 +94,8 @@ class HybridSpec(Strict):
     """Prune the vocabulary to about this many tokens."""
     scripts: list[str] = []
     """Unicode scripts whose likeliest tokens survive pruning, though no training row uses them."""
+    new_vocabulary: bool = False
+    """Choose the tokens anew for the model in `start_from`, which was built on `encoder`."""
     shrink: ShrinkSpec | None = None
     exit_recall_loss: Share = 0.01
     """The share of the hits on each label that a narrowed encoder's early exit may lose."""

@@ -34,7 +34,7 @@ from tidegate_training.models.encoders import Transformer
 from tidegate_training.models.ngrams import Ngrams
 from tidegate_training.models.shrink import shrink
 from tidegate_training.models.slim import Slim
-from tidegate_training.models.start import Start, fresh, from_served, narrowed
+from tidegate_training.models.start import Start, fresh, from_served, narrowed, with_new_vocabulary
 from tidegate_training.models.tasks import TASKS
 from tidegate_training.recipe import Recipe
 from tidegate_training.specs import NgramSpec, ShrinkSpec
@@ -59,6 +59,8 @@ class Trainer:
         words = list(dict.fromkeys([*(parent.words() if parent else []), *common_words(texts)]))
         cleaned = partial(clean_texts, texts, words)
         start = from_served(parent, recipe) if parent else fresh(recipe, cleaned, self.folders.data)
+        if parent and recipe.hybrid.new_vocabulary:
+            start = with_new_vocabulary(start, recipe, cleaned)
         vocabulary = Vocabulary(start.tokenizer, words)
         self.folders.work.mkdir(parents=True, exist_ok=True)
         jobs = self._jobs(rounds, validation_rows(rounds[-1], recipe), vocabulary)

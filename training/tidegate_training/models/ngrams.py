@@ -24,7 +24,7 @@ class Ngrams(nn.Module):
         self.buckets = spec.buckets
         self.table = nn.Embedding.from_pretrained(torch.zeros(spec.buckets, labels))
         self.bias = nn.Parameter(torch.zeros(labels), requires_grad=False)
-        self.register_buffer("letters", _letters(tokenizer))
+        self.register_buffer("letters", letters_of(tokenizer))
         self.register_buffer("rarity", torch.ones(spec.buckets, dtype=torch.float16))
 
     def forward(self, input_ids: Tensor, mask: Tensor) -> Tensor:
@@ -55,7 +55,7 @@ class Ngrams(nn.Module):
         return found // self.buckets, found % self.buckets, counts
 
 
-def _letters(tokenizer: Tokenizer) -> Tensor:
+def letters_of(tokenizer: Tokenizer) -> Tensor:
     """Each token's characters, folded into a byte each. Any one alphabet stays distinct."""
     special = {token.content for token in tokenizer.get_added_tokens_decoder().values()}
     marks_word_starts = not isinstance(tokenizer.model, WordPiece | WordLevel)

@@ -7,17 +7,18 @@ from typing import Any
 
 import torch
 from tokenizers import Tokenizer
+from torch import nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from tidegate.errors import TidegateError
 from tidegate.model.engines.local import load_network
 from tidegate.model.folder import WEIGHTS, ModelFolder
-from tidegate_training.export.compact import expanded_state
+from tidegate_training.export.compact import expanded_state, round_as_stored
 from tidegate_training.export.script import trace_encoder
 from tidegate_training.models.classifier import Classifier
 from tidegate_training.models.early_exit import EarlyExit
 from tidegate_training.models.encoders import Encoder, Transformer, Vectors
-from tidegate_training.models.ngrams import Ngrams
+from tidegate_training.models.ngrams import Ngrams, letters_of
 from tidegate_training.models.shrink import shape_of
 from tidegate_training.models.slim import Slim, SlimShape
 from tidegate_training.models.tokens import prune, simplify, split_words, word_tokenizer
@@ -89,6 +90,31 @@ def from_served(folder: ModelFolder, recipe: Recipe) -> Start:
             state = expanded_state(getattr(served, name))
             network.load_state_dict({key: state[key] for key in network.state_dict()})
     return replace(start, cutoffs=served.cutoffs if start.screen else None)
+
+
+def with_new_vocabulary(start: Start, recipe: Recipe, cleaned: Callable[[], list[str]]) -> Start:
+    """Fitting leaves a pretrained encoder's word vectors alone, so its other tokens fit too."""
+    tokenizer, original = _pruned(str(recipe.hybrid.encoder), recipe, cleaned)
+    encoder, vectors = start.hybrid.encoder, original.words().weight.detach()
+    if not isinstance(encoder, Slim) or encoder.width != original.width:
+        raise TidegateError("a new vocabulary needs a shrunk model, and the `encoder` that it had")
+    old, new = start.tokenizer.get_vocab(), tokenizer.get_vocab()
+    was, now = torch.tensor([(old[token], new[token]) for token in old if token in new]).T
+    encoder.table = nn.Embedding.from_pretrained(vectors.clone())
+    round_as_stored(encoder.table)
+    if start.screen:
+        # The screen's vector for a new token is the one that the encoder's vector predicts.
+        learned, inputs = (
+            start.screen.encoder.words().weight.detach(),
+            nn.functional.pad(vectors, (0, 1), value=1),
+        )
+        table = inputs @ torch.linalg.lstsq(inputs[now], learned[was]).solution
+        start.screen.encoder = Vectors(table.index_copy(0, now, learned[was]))
+    if start.hybrid.ngrams:
+        start.hybrid.ngrams.letters = letters_of(tokenizer)
+    shape = start.shapes["encoder"]
+    shape = shape | {"slim": shape["slim"] | {"vocabulary": len(vectors)}}
+    return replace(start, tokenizer=tokenizer, shapes=start.shapes | {"encoder": shape})
 
 
 def narrowed(start: Start, recipe: Recipe, spec: ShrinkSpec) -> Start:
