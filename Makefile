@@ -68,8 +68,12 @@ quality: .venv/.dev
 	$(BIN)/python -m benchmarks.retrain
 
 # Some hours on a CPU. Run it again to resume.
-model: .venv/.dev runs/multi/teacher/1
+model: .venv/.dev runs/multi/small/1
 	$(BIN)/tidegate train training/recipes/multi.toml --data $(TIDEGATE_DATA) --work runs/multi
+
+runs/multi/small/1: | runs/multi/teacher/1
+	$(BIN)/tidegate train training/recipes/multi-small.toml --data $(TIDEGATE_DATA) \
+	  --work runs/multi --out $(@D)
 
 runs/multi/teacher/1: | .venv/.dev
 	$(BIN)/tidegate train training/recipes/multi-teacher.toml --data $(TIDEGATE_DATA) \
