@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -44,7 +45,17 @@ def test_every_token_is_in_a_window_whose_span_covers_its_passage(lengths, size)
 )
 def test_passages_cover_the_text_in_order(text, times):
     text *= times
-    assert "".join(text[start:end] for start, end in passages(text)) == text
+    covered = 0
+    for start, end in passages(text):
+        assert 0 <= start <= covered <= end
+        covered = end
+    assert covered == len(text)
+
+
+@pytest.mark.parametrize("before", [795, 799, 1598])
+def test_a_cut_where_there_is_no_space_splits_no_word(before):
+    text = "好" * before + "你这个大笨蛋" + "好" * 100
+    assert any("你这个大笨蛋" in text[start:end] for start, end in passages(text))
 
 
 def test_a_wrapped_line_is_one_passage_with_the_next():

@@ -6,12 +6,13 @@ Span = tuple[int, int]
 """Where something starts and ends in a comment, in characters."""
 
 _WHOLE_UP_TO = 120
+_OVERLAP = 40
 # Marks and invisible characters add no length, so they cannot push a word over a boundary.
 _LETTER = r"(?:.[\p{M}\p{Default_Ignorable_Code_Point}]*+)"
 # The full stops of "i. d. i. o. t." end nothing, and nor does a line that the next one continues.
 _SENTENCE_END = r"(?:(?<!\b\w)[.!?…।؟][\"'”’)]?\s|[。！？]|\n(?!\p{Ll}))"
 _PASSAGE = regex.compile(
-    rf"{_LETTER}{{16,800}}?{_SENTENCE_END}|{_LETTER}{{1,800}}(?:\s|\Z)|{_LETTER}{{1,800}}",
+    rf"{_LETTER}{{16,800}}?{_SENTENCE_END}|{_LETTER}{{1,800}}(?:\s|\Z)|({_LETTER}{{1,800}})",
     regex.DOTALL,
 )
 _PADDING = regex.compile(r"(\p{Default_Ignorable_Code_Point}{8})\p{Default_Ignorable_Code_Point}++")
@@ -23,7 +24,14 @@ def unpadded(passage: str) -> str:
 
 
 def passages(text: str) -> list[Span]:
-    """Spans that cover the text in order. A short comment is one; a long sentence is several."""
+    """Spans that cover the text in order. A short comment is one; a long sentence is several.
+
+    Where there is no space to cut at, they overlap, so that the cut hides no word.
+    """
     if len(text) <= _WHOLE_UP_TO:
         return [(0, len(text))]
-    return [found.span() for found in _PASSAGE.finditer(text)]
+    spans, back = [], 0
+    for found in _PASSAGE.finditer(text):
+        spans.append((found.start() - back, found.end()))
+        back = _OVERLAP if found[1] else 0
+    return spans
