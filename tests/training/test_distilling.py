@@ -1,13 +1,10 @@
 """What `make model` does after the teacher: relabel, ask an ensemble, shrink and exit early."""
 
-import shutil
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
 from torch import nn
-from transformers import AutoTokenizer, BertConfig, BertForMaskedLM, BertModel
+from transformers import BertConfig, BertModel
 
 from tests import tiny
 from tidegate import Moderator
@@ -107,38 +104,6 @@ def test_a_label_goes_to_the_window_that_earned_it(recipe, workshop, tmp_path):
     [taught] = teach([rows], recipe, spec, ModelFolder.find(teacher).reader(), tmp_path)
     assert ["clown" in text for text in taught.texts] == [False, True, False]
     assert taught.targets == pytest.approx(np.array([[0, 0, 0], [1, 0, 0], [0, 0, 0]]), abs=0.1)
-
-
-def test_a_member_has_no_say_outside_its_files_or_beside_its_excluded_label(
-    recipe, workshop, tmp_path
-):
-    teacher = workshop / "repository/tiny"
-    first, _, last = recipe.labels
-    asked = examples(["you clown", f"you clown {tiny.SPAM}"], [[np.nan] * 3] * 2)
-    other = replace(asked, source=Source(file="other"))
-    spec = EnsembleSpec(members=[{"name": str(teacher), "files": ["x"], "unless": {first: last}}])
-    taught = teach([asked, other], recipe, spec, ModelFolder.find(teacher).reader(), tmp_path)
-    assert taught[0].targets[0, 0] > 0.9 and np.isnan(taught[0].targets[1, 0])
-    assert not taught[1].texts
-
-
-def test_rewrites_are_new_texts_that_the_ensemble_labels_and_a_rerun_keeps(
-    recipe, workshop, tmp_path
-):
-    teacher, masked = workshop / "repository/tiny", tmp_path / "masked"
-    BertForMaskedLM.from_pretrained(workshop / "encoder").save_pretrained(masked)
-    AutoTokenizer.from_pretrained(workshop / "encoder").save_pretrained(masked)
-    texts = list(tiny.comments(40, seed=3))
-    rewrites = {"model": str(masked), "rows": 200}
-    spec = EnsembleSpec(members=[{"name": str(teacher)}], rewrites=rewrites)
-    arguments = recipe, spec, ModelFolder.find(teacher).reader(), tmp_path
-    _, added = teach([examples(texts, [[0, 0, 0]] * 40)], *arguments)
-    assert len(set(added.texts) - set(texts)) > 150
-    with Moderator(teacher) as moderator:
-        scores = [list(one.scores.values()) for one in moderator.assess(added.texts)]
-    assert added.targets == pytest.approx(np.array(scores), abs=0.02)
-    shutil.rmtree(masked)
-    assert teach([examples(texts, [[0, 0, 0]] * 40)], *arguments)[1].texts == added.texts
 
 
 def test_a_served_model_is_calibrated_anew_without_a_fit(recipe, workshop, tmp_path):

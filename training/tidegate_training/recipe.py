@@ -1,6 +1,5 @@
 """A recipe: one TOML file that states a whole training run."""
 
-import math
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -58,8 +57,6 @@ class Source(Supervision):
     """Labels that the teacher fills, on rows with no positive label."""
     ensemble_share: Share | None = None
     """In place of the ensemble's own `share`."""
-    rewrites: PositiveFloat = 1
-    """Multiplies its share of the ensemble's rewrites."""
     second: Supervision = Supervision()
     """What differs in the hybrid's second round."""
 
@@ -102,16 +99,6 @@ class Member(Strict):
     weight: PositiveFloat = 1
     labels: list[str] = []
     """Those that it has a say in; by default all."""
-    files: list[str] = []
-    """The sources that it has a say on; by default all."""
-    unless: dict[str, str] = {}
-    """It has no say in a label on a window that it gives this other label."""
-
-
-class RewriteSpec(Strict):
-    model: str
-    """A masked language model on Hugging Face."""
-    rows: PositiveInt
 
 
 class EnsembleSpec(Strict):
@@ -120,12 +107,8 @@ class EnsembleSpec(Strict):
     """Of a target, where people gave a label too."""
     passes: PositiveFloat = 1
     """Multiplies every source's. A fraction of a source is drawn once, not in each epoch."""
-    most_passes: PositiveFloat = math.inf
-    """The multiplying raises no source beyond this."""
     characters: PositiveInt = 1000
     """How much of each text is searched for the window that earned its label."""
-    rewrites: RewriteSpec | None = None
-    """Changed copies of the windows, which only the ensemble labels."""
 
 
 class ThresholdSpec(Strict):
@@ -192,7 +175,7 @@ class Recipe(Strict):
         named = {*self.severity, *self.implied, *self.assumed_absent}.union(*self.implied.values())
         named.update(self.thresholds.labels, self.thresholds.odds)
         for member in self.ensemble.members if self.ensemble else ():
-            named.update(member.labels, member.unless, member.unless.values())
+            named.update(member.labels)
         for source in self.data:
             named.update(source.labels, source.second.labels, source.teacher)
         if strangers := named - set(self.labels):
@@ -210,9 +193,6 @@ class Recipe(Strict):
                 raise ValueError(f"{source.file}: `classes` needs `harmless`, and no `labels`")
             if source.split and self.split and self.split.folds > 1:
                 raise ValueError(f"{source.file}: folds cannot use a split column; leave it out")
-        for member in self.ensemble.members if self.ensemble else ():
-            if strangers := set(member.files) - {source.file for source in self.data}:
-                raise ValueError(f"{', '.join(sorted(strangers))} is not among the data")
         if self.hybrid.shrink and self.task == "multiclass":
             raise ValueError("`shrink` needs labels, and not classes")
         if self.task == "multiclass" and not self.harmless:

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from tidegate.text.reader import Reader
-from tidegate_training.data.rewrites import rewrites
 from tidegate_training.data.sources import Examples
 from tidegate_training.data.splits import join
 from tidegate_training.data.teacher import ask_teacher
@@ -28,9 +27,6 @@ def teach(
     """Rows of one window each, whose targets blend people's labels with the ensemble's scores."""
     chance = np.random.default_rng(recipe.seed)
     split = _windows([_drawn(part, spec, chance) for part in parts], reader, spec.characters)
-    if spec.rewrites:
-        added = rewrites([rows for rows, _ in split], recipe, spec.rewrites, work)
-        split += [(rows, np.arange(len(rows.texts))) for rows in added]
     scores = _scores([rows for rows, _ in split], recipe, spec, work)
     ends = np.cumsum([len(owners) for _, owners in split])
     taught = []
@@ -46,8 +42,7 @@ def teach(
 
 def _drawn(examples: Examples, spec: EnsembleSpec, chance: np.random.Generator) -> Examples:
     """Only rows that will be trained on are worth the ensemble's time."""
-    own = examples.source.passes
-    passes = min(spec.passes * own, max(own, spec.most_passes))
+    passes = spec.passes * examples.source.passes
     drawn = examples.pick(np.flatnonzero(chance.random(len(examples.texts)) < passes))
     return replace(drawn, source=drawn.source.model_copy(update={"passes": max(1, passes)}))
 
@@ -100,15 +95,12 @@ def _opinion(
 ) -> NDArray[np.float64]:
     """One member's scores, and NaN where it has no say."""
     texts = join(parts)[0]
-    is_asked = [not member.files or part.source.file in member.files for part in parts]
-    rows = np.flatnonzero(np.repeat(is_asked, [len(part.texts) for part in parts]))
     is_teacher = recipe.teacher and recipe.teacher.name == member.name
     cache = work / ("teacher.npz" if is_teacher else f"member-{spec.members.index(member)}.npz")
-    answers = ask_teacher(member.name, [texts[row] for row in rows], recipe.window, cache)
+    answers = ask_teacher(member.name, texts, recipe.window, cache)
     scores = np.full((len(texts), len(recipe.labels)), np.nan)
     for label in member.labels or recipe.labels:
-        is_silent = answers[member.unless[label]] >= 0.5 if label in member.unless else False
-        scores[rows, recipe.labels.index(label)] = np.where(is_silent, np.nan, answers[label])
+        scores[:, recipe.labels.index(label)] = answers[label]
     return scores
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from filelock import FileLock
 from numpy.typing import NDArray
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
@@ -87,21 +86,20 @@ def ask_teacher(
     keys = [_key(f"{weights} {max_tokens} {text}") for text in texts]
     device = "cuda" if torch.cuda.is_available() else "cpu"
     cache.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(cache.with_suffix(".lock")):  # Runs that share a folder ask once.
-        known: dict[str, NDArray[np.float32]] = {}
-        if cache.exists():
-            with np.load(cache) as saved:
-                known = dict(zip(saved["keys"].tolist(), saved["scores"], strict=True))
-        missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in known}
-        if missing:
-            score, step = _scorer(name, max_tokens, device), _TEXTS_PER_SAVE[device]
-            order = sorted(missing, key=lambda key: len(missing[key]))
-            for start in range(0, len(order), step):
-                part = order[start : start + step]
-                known.update(zip(part, score([missing[key] for key in part]), strict=True))
-                partial = cache.with_suffix(".partial.npz")
-                np.savez(partial, keys=list(known), scores=np.array(list(known.values())))
-                partial.replace(cache)
+    known: dict[str, NDArray[np.float32]] = {}
+    if cache.exists():
+        with np.load(cache) as saved:
+            known = dict(zip(saved["keys"].tolist(), saved["scores"], strict=True))
+    missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in known}
+    if missing:
+        score, step = _scorer(name, max_tokens, device), _TEXTS_PER_SAVE[device]
+        order = sorted(missing, key=lambda key: len(missing[key]))
+        for start in range(0, len(order), step):
+            part = order[start : start + step]
+            known.update(zip(part, score([missing[key] for key in part]), strict=True))
+            partial = cache.with_suffix(".partial.npz")
+            np.savez(partial, keys=list(known), scores=np.array(list(known.values())))
+            partial.replace(cache)
     scores = np.array([known[key] for key in keys])
     return {label: scores[:, column] for column, label in enumerate(teacher_labels(name))}
 

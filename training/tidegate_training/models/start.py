@@ -135,7 +135,7 @@ def narrowed(start: Start, recipe: Recipe, spec: ShrinkSpec) -> Start:
 
 def encoder_config(name: str, recipe: Recipe) -> Any:
     """Cheap, so a whole grid's encoders can be checked before any is trained."""
-    config = loaded(AutoConfig, name)
+    config = _loaded(AutoConfig, name)
     if config.is_encoder_decoder:
         raise TidegateError(f"{name} is a {config.model_type} model, not a BERT-family encoder")
     spare = 2 * (config.model_type in ("roberta", "xlm-roberta", "camembert", "mpnet"))
@@ -159,18 +159,18 @@ def _pruned(
 
 def _pretrained(name: str, recipe: Recipe) -> tuple[Tokenizer, Transformer]:
     config = encoder_config(name, recipe)
-    tokenizer = loaded(AutoTokenizer, name).backend_tokenizer
+    tokenizer = _loaded(AutoTokenizer, name).backend_tokenizer
     tokenizer.no_padding()
     tokenizer.no_truncation()
     # The default attention takes twice as long to train in bf16 on a CPU.
     options = {"attn_implementation": "eager"} if recipe.precision == "bf16" else {}
-    encoder = Transformer(loaded(AutoModel, name, config=config, dtype=torch.float32, **options))
+    encoder = Transformer(_loaded(AutoModel, name, config=config, dtype=torch.float32, **options))
     if config.model_type not in TESTED_ENCODERS:
         trace_encoder(encoder)  # If it cannot be exported, say so before the training.
     return tokenizer, encoder
 
 
-def loaded(kind: Any, name: str, **options: Any) -> Any:
+def _loaded(kind: Any, name: str, **options: Any) -> Any:
     try:
         return kind.from_pretrained(name, trust_remote_code=False, **options)
     except (OSError, ValueError, TypeError) as error:
