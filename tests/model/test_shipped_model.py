@@ -26,9 +26,8 @@ def cases(*names):
 CASES = cases("comments", "reading", "harms")
 # The model card lists these kinds of fault.
 MISSED = {
-    *("comments/emoji-1", "comments/innocent-3", "comments/innocent-6", "comments/language-4"),
-    *("harms/self_harm-2", "harms/spam-1", "harms/language-3"),
-    *("harms/threat-2", "harms/threat-3", "harms/threat-4"),
+    *("comments/emoji-1", "comments/innocent-6", "harms/identity-3", "harms/self_harm-2"),
+    *("harms/spam-1", "harms/threat-2", "harms/threat-3", "harms/threat-4"),
 }
 
 

@@ -119,3 +119,7 @@ def test_any_text_is_left_fit_to_tokenize(text):
     cleaned = clean(text, LEXICON)
     assert cleaned == " ".join(cleaned.split())
     assert name_emoji(cleaned).encode() is not None
+
+
+def test_an_ornament_on_a_word_goes_and_one_that_stands_alone_stays():
+    assert name_emoji("★shut★up✓ loser✓. ✓ 20°") == "shut up loser. ✓ 20°"

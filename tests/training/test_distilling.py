@@ -106,6 +106,19 @@ def test_a_label_goes_to_the_window_that_earned_it(recipe, workshop, tmp_path):
     assert taught.targets == pytest.approx(np.array([[0, 0, 0], [1, 0, 0], [0, 0, 0]]), abs=0.1)
 
 
+def test_a_model_that_keeps_all_of_its_start_learns_nothing(recipe, workshop, train, tmp_path):
+    (tmp_path / "comments.csv").write_text("text,insult,threat,spam\n" + "river,1,0,0\n" * 30)
+    data = [{"file": "comments.csv", "validation_share": 0, "labels": {"insult": "insult"}}]
+    fit = {"epochs": 30, "learning_rate": 2e-2}
+    common = {"start_from": str(workshop / "repository/tiny"), "screen": None, "data": data}
+    scores = []
+    for keep in (0, 1):
+        version = train(changed(recipe, hybrid={"fit": fit, "keep": keep}, **common))
+        with Moderator(version) as moderator:
+            scores.append(moderator.assess(["river"])[0].scores["insult"])
+    assert scores[0] > 0.5 and scores[1] < 0.01
+
+
 def test_a_served_model_is_calibrated_anew_without_a_fit(recipe, workshop, tmp_path):
     model = ModelFolder.find(workshop / "repository/tiny")
     folders = Folders(workshop, workshop, tmp_path / "work", tmp_path / "out")

@@ -101,6 +101,8 @@ class HybridSpec(Strict):
     """The share of the hits on each label that a narrowed encoder's early exit may lose."""
     head: HeadSpec = HeadSpec()
     fit: Fitting = Fitting()
+    keep: Share = 0
+    """The fitted weights move this share of the way back to the first ones, and so forget less."""
     second: Fitting | None = None
     """A second round of fitting, on the data as each source's `second` changes it."""
 

@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -15,7 +16,7 @@ from torch import nn
 
 from tidegate.errors import TidegateError
 from tidegate.model.folder import ModelFolder
-from tidegate_training.checkpoint import Progress, read, write
+from tidegate_training.checkpoint import Progress, learning, read, write
 from tidegate_training.data.corpus import Corpus, build_corpus, clean_texts, common_words
 from tidegate_training.data.dataset import Folders
 from tidegate_training.data.sources import Examples
@@ -110,7 +111,11 @@ class Trainer:
 
     def _fit_all(self, start: Start, jobs: Sequence[FitJob]) -> dict[str, list[Progress]]:
         recipe, job = self.recipe, jobs[-1]
+        first = deepcopy(start.hybrid.state_dict()) if recipe.hybrid.keep else {}
         fits = {"hybrid": [self._fit("hybrid", start.hybrid, each) for each in jobs]}
+        if first:
+            for name, weights in learning(start.hybrid).items():
+                weights.detach().lerp_(first[name], recipe.hybrid.keep)
         if start.screen and recipe.screen:
             # The hybrid's scores from its own training cost nothing more.
             taught = _distilled(job.corpus, fits["hybrid"][-1].scores.numpy())

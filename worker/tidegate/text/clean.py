@@ -32,6 +32,7 @@ _EMOJI = regex.compile(
     r"(?:\u200d\p{Extended_Pictographic}\p{Emoji_Modifier}?){0,4}"
 )
 _REPEATED_EMOJI = regex.compile(r"((\p{Extended_Pictographic}\p{Emoji_Modifier}?) ?\2)(?: ?\2)++")
+_ORNAMENT = regex.compile(r"(?V1)(?<=(\p{L})?)[\p{So}--\p{Emoji}](?=(\p{L})?)")
 _MOST_REPEATS = 2
 
 
@@ -57,16 +58,23 @@ def clean(text: str, lexicon: Lexicon) -> str:
 def name_emoji(text: str) -> str:
     """Write each emoji as its bracketed English name, which the encoder has words for.
 
-    A run keeps two of a kind. One that stands between many words moves behind them.
+    A run keeps two of a kind. One that stands between many words moves behind them. Any other
+    symbol that touches a word is an ornament, and goes.
     """
     if text.isascii():
         return text
-    text = _REPEATED_EMOJI.sub(r"\1", text)
+    text = _REPEATED_EMOJI.sub(r"\1", _ORNAMENT.sub(_without_ornament, text))
     separators = [
         one for one, count in Counter(_EMOJI.findall(text)).items() if count > _MOST_REPEATS
     ]
     named = _EMOJI.sub(lambda found: " " if found[0] in separators else _emoji_name(found[0]), text)
     return "".join([named, *map(_emoji_name, separators)])
+
+
+def _without_ornament(found: regex.Match[str]) -> str:
+    """It leaves a space only between two letters: one before a full stop would move the score."""
+    letters = len(list(filter(None, found.groups())))
+    return (str(found[0]), "", " ")[letters]
 
 
 @functools.lru_cache(maxsize=8192)
