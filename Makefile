@@ -110,10 +110,13 @@ $(BIN)/docker-compose: | .venv/.base
 	  micromamba create --quiet --yes --prefix $(CURDIR)/.venv/compose --channel conda-forge docker-compose && \
 	  ln -s ../compose/bin/docker-compose $@; fi
 
-# pycld2 has no wheel for this Python, so pip compiles it.
-.venv/.base: pyproject.toml constraints.txt .python-version
-	$(call need,c++,g++,gcc)
+.venv/.empty: .python-version
 	$(PYTHON) -m venv --clear .venv
+	@touch $@
+
+# pycld2 has no wheel for this Python, so pip compiles it.
+.venv/.base: .venv/.empty pyproject.toml constraints.txt
+	$(call need,c++,g++,gcc)
 	$(if $(TORCH_INDEX),$(BIN)/python $(PIP) --index-url $(TORCH_INDEX) torch)
 	$(BIN)/python $(PIP) --editable .
 	@touch $@

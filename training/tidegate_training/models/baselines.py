@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
-from xgboost import XGBClassifier
+from xgboost.sklearn import XGBClassifier
 
 from tidegate.errors import TidegateError
 from tidegate_training.models.skip_gram import learn_vectors
