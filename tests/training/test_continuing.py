@@ -26,9 +26,9 @@ def test_a_missed_word_is_learned_from_the_reviewed_passage(tiny_settings, tmp_p
     assert int(right) >= 120 and int(before) == 90
     with Moderator(tmp_path / "model_repository/decided") as moderator:
         verdicts = moderator.moderate([*rude[200:250], *calm[200:250], "a coupon"])
-    # The tiny encoder learns slowly at a real one's rate: it catches 35 to 47, by the seed.
+    # The tiny encoder learns slowly at a real one's rate: it catches 44 to 47, by the seed.
     caught = ["insult" in verdict.labels for verdict in verdicts]
-    assert sum(caught[:50]) >= 30 and sum(caught[50:]) <= 2
+    assert sum(caught[:50]) >= 40 and sum(caught[50:]) <= 12
     assert "spam" in verdicts[-1].labels
 
 

@@ -23,7 +23,7 @@ def continuing(manifest: Manifest, model: str, rows: int) -> dict[str, Any]:
     recipe["severity"] = {label: limits.severity for label, limits in manifest.thresholds.items()}
     recipe["start_from"] = model
     recipe["ensemble"] = {"members": [{"name": model}], "share": 0, "characters": MAX_CHARACTERS}
-    fit = {"epochs": 3, "batch_tokens": 512, "learning_rate": 1e-3, "encoder_learning_rate": 8e-5}
+    fit = {"epochs": 3, "batch_tokens": 512, "learning_rate": 2e-3, "encoder_learning_rate": 8e-5}
     # A shrunk model learns a word with ease and forgets as easily. Others may need every step.
     is_shrunk = "slim" in manifest.training["shapes"]["encoder"]
     recipe["hybrid"] = {"fit": fit, "keep": 0.25 * is_shrunk}
