@@ -47,7 +47,7 @@ def test_passages_cover_the_text_in_order(text, times):
     text *= times
     covered = 0
     for start, end in passages(text):
-        assert 0 <= start <= covered <= end
+        assert 0 <= start <= covered <= end and covered - start in (0, 40)
         covered = end
     assert covered == len(text)
 

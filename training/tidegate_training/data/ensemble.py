@@ -27,7 +27,7 @@ def teach(
     """Rows of one window each, whose targets blend people's labels with the ensemble's scores."""
     chance = np.random.default_rng(recipe.seed)
     split = _windows([_drawn(part, spec, chance) for part in parts], reader, spec.characters)
-    scores = _scores([rows for rows, _ in split], recipe, spec, work)
+    scores = _scores(join([rows for rows, _ in split])[0], recipe, spec, work)
     ends = np.cumsum([len(owners) for _, owners in split])
     taught = []
     for (rows, owners), own in zip(split, np.split(scores, ends[:-1]), strict=True):
@@ -78,10 +78,10 @@ def _overlapping(sentence: str, count: int) -> list[str]:
 
 
 def _scores(
-    parts: Sequence[Examples], recipe: Recipe, spec: EnsembleSpec, work: Path
+    texts: Sequence[str], recipe: Recipe, spec: EnsembleSpec, work: Path
 ) -> NDArray[np.float64]:
     """The weighted mean of the members' logits; NaN where no member speaks."""
-    scores = np.stack([_opinion(member, parts, recipe, spec, work) for member in spec.members])
+    scores = np.stack([_opinion(member, texts, recipe, spec, work) for member in spec.members])
     weights = np.array([member.weight for member in spec.members])[:, None, None] * ~np.isnan(
         scores
     )
@@ -91,10 +91,9 @@ def _scores(
 
 
 def _opinion(
-    member: Member, parts: Sequence[Examples], recipe: Recipe, spec: EnsembleSpec, work: Path
+    member: Member, texts: Sequence[str], recipe: Recipe, spec: EnsembleSpec, work: Path
 ) -> NDArray[np.float64]:
     """One member's scores, and NaN where it has no say."""
-    texts = join(parts)[0]
     is_teacher = recipe.teacher and recipe.teacher.name == member.name
     cache = work / ("teacher.npz" if is_teacher else f"member-{spec.members.index(member)}.npz")
     answers = ask_teacher(member.name, texts, recipe.window, cache)
