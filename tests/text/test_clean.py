@@ -123,3 +123,21 @@ def test_any_text_is_left_fit_to_tokenize(text):
 
 def test_an_ornament_on_a_word_goes_and_one_that_stands_alone_stays():
     assert name_emoji("★shut★up✓ loser✓. ✓ 20°") == "shut up loser. ✓ 20°"
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("you are a Lsr and a MRON", "you are a Lsr and a MORON"),
+        ("the prty is good", "the prty is good"),  # Either "party" or "porty".
+        ("wir sind hier im mron", "wir sind hier im mron"),
+    ],
+)
+def test_a_vowel_is_put_back_only_where_one_word_fits_among_known_ones(written, read):
+    assert clean(written, Lexicon([*WORDS.split(), "party", "porty"])) == read
+
+
+def test_one_glued_phrase_shows_that_shorter_runs_are_glued_too():
+    assert clean("Suchaloser, youaresuchamoronandacop", LEXICON) == (
+        "Such a loser, you are such a moron and a cop"
+    )

@@ -6,12 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
+USUAL_RANK = 10_000
+"""A near miss is often a name or a rare word, so it is repaired only to a word above this."""
+
 _LONGEST_WORD = 15
+_SHORTEST_RESTORED = 5
 _UNKNOWN_LETTER_COST = 6.0
 _UNKNOWN_WORD_COST = 6.0
 # Nearly any two or three letters are a rare word of some language, so short words must be common.
 _WORST_RANK_BY_LENGTH = {1: 0, 2: 1500, 3: 10_000}
 _ADDED_RANK = 1500
+_VOWEL = re.compile("[aeiou]")
 _REPEAT = re.compile(r"(.)\1+")
 
 
@@ -53,6 +58,10 @@ class Lexicon:
         fuller = [known for known in self._doubled.get(bare, ()) if _is_within(known, word)]
         return sorted(fuller, key=len, reverse=True) + [bare] * (bare in self._ranks)
 
+    def with_vowel(self, word: str) -> str | None:
+        """The usual word that this is but for a vowel inside it, if there is only one."""
+        return self._by_skeleton.get(word.lower())
+
     def segment(self, letters: str) -> tuple[list[str], float]:
         """Split run-together ASCII letters into the likeliest words, in linear time.
 
@@ -86,6 +95,15 @@ class Lexicon:
             for word, rank in self._ranks.items()
             if word.isascii() and rank < _WORST_RANK_BY_LENGTH.get(len(word), math.inf)
         } | {"a": 5.0, "i": 5.0, "u": 8.0}
+
+    @cached_property
+    def _by_skeleton(self) -> dict[str, str]:
+        words = defaultdict(set)
+        for word, rank in self._ranks.items():
+            if rank < USUAL_RANK and len(word) >= _SHORTEST_RESTORED and word.isascii():
+                for vowel in _VOWEL.finditer(word, 1, len(word) - 1):
+                    words[word[: vowel.start()] + word[vowel.end() :]].add(word)
+        return {skeleton: found.pop() for skeleton, found in words.items() if len(found) == 1}
 
     @cached_property
     def _doubled(self) -> dict[str, list[str]]:

@@ -1,23 +1,23 @@
-"""Disguises made of spelling: digits for letters, and repeated, spaced or run-together letters."""
+"""Disguises of spelling: digits for letters, and repeated, missing, spaced or glued letters."""
 
 import functools
 import re
 
-from tidegate.text.lexicon import Lexicon
+from tidegate.text.lexicon import USUAL_RANK, Lexicon
 
 _COMMON_RANK = 3000
-# One doubled letter is often a real name or a rare word, so it is undone only to a usual one.
-_USUAL_RANK = 10_000
 _LONGEST_REMEMBERED = 32
 # The shorter a word, the likelier that it splits into others by chance, as "Hitchcock" does.
 _SHORTEST_GLUED, _SHORTEST_PHRASE = 7, 17
 _COST_OF_WORDS, _COST_OF_A_PHRASE = 2.3, 3.3
+_MOST_STRANGE = 0.4
 
 _ADDRESS = re.compile(r"://|^\W*www\.|[a-z0-9]\.[a-z]{2,6}/", re.IGNORECASE)
 _WORD = re.compile(r"#?[a-zA-Z0-9@$]+(?:![a-zA-Z0-9@$]+)*")
 # 10am, 1st, A55, mp3
 _CODE = re.compile(r"\$?\d+[a-zA-Z]{0,2}|[a-zA-Z]{1,2}\d+")
 _GLUED_PHRASE = re.compile(rf"[a-zA-Z]{{{_SHORTEST_PHRASE},}}")
+_GLUED_RUN = re.compile(r"[a-zA-Z]{5,}")
 _DIGITS_AS_LETTERS = [str.maketrans("01345789@$!", f"o{one}eastbgasi") for one in "il"]
 _STRETCH = re.compile(r"([a-zA-Z])\1{2,}", re.IGNORECASE)
 _DOUBLED = re.compile(r"([a-zA-Z])\1", re.IGNORECASE)
@@ -39,11 +39,15 @@ def plain_spelling(text: str, lexicon: Lexicon) -> str:
         text = " ".join(
             (_join_spaced(text, lexicon) if _THREE_SPACED.search(text) else text).split()
         )
-    changes = {}
-    for word in lexicon.unknown(_WORD.findall(text)):
+    words, changes, strange = _WORD.findall(text), {}, set()
+    for word in lexicon.unknown(words):
         respell = _remembered if len(word) <= _LONGEST_REMEMBERED else _respell
         if len(word) > 2 and (plain := respell(word, lexicon)) != word:
             changes[word] = plain
+        elif len(word) > 2:
+            strange.add(word)
+    if strange:
+        changes |= _guesses(strange, len(words), changes, lexicon)
     if not changes:
         return text
     return " ".join(
@@ -52,6 +56,17 @@ def plain_spelling(text: str, lexicon: Lexicon) -> str:
         else _WORD.sub(lambda word: changes.get(word[0], word[0]), token)
         for token in text.split(" ")
     )
+
+
+def _guesses(
+    strange: set[str], count: int, changes: dict[str, str], lexicon: Lexicon
+) -> dict[str, str]:
+    """Repairs that the passage's other words must vouch for. It has `count` in all."""
+    if any(_GLUED_PHRASE.match(word.lstrip("@")) for word in changes):
+        return {word: _unglue_runs(word, _GLUED_RUN, lexicon) for word in strange}
+    restored = {word: _cased(word, one) for word in strange if (one := lexicon.with_vowel(word))}
+    # In a language that the lexicon lacks, a near match is chance.
+    return restored if len(strange) - len(restored) <= _MOST_STRANGE * count else {}
 
 
 def _join_spaced(text: str, lexicon: Lexicon) -> str:
@@ -84,7 +99,7 @@ def _respell(word: str, lexicon: Lexicon) -> str:
     best = min(readings, key=lexicon.rank)
     if best in lexicon and any(map(str.isalpha, word)):
         return best
-    return _GLUED_PHRASE.sub(lambda run: _unglue(run[0], lexicon), word)
+    return _unglue_runs(word, _GLUED_PHRASE, lexicon)
 
 
 _remembered = functools.lru_cache(maxsize=2**15)(_respell)
@@ -105,20 +120,27 @@ def _unstretch(word: str, lexicon: Lexicon) -> str:
         return word
     readings = lexicon.shortenings(word)
     if not _STRETCH.search(word):
-        readings = [one for one in readings if len(one) > 2 and lexicon.rank(one) < _USUAL_RANK]
+        readings = [one for one in readings if len(one) > 2 and lexicon.rank(one) < USUAL_RANK]
     if not readings:
         return _STRETCH.sub(r"\1\1", word)
     # Among common words the fuller reading wins: "good", not "god".
-    best = min(readings, key=lambda reading: max(lexicon.rank(reading), _COMMON_RANK))
-    return best.upper() if word.isupper() else word[0] + best[1:]
+    return _cased(word, min(readings, key=lambda one: max(lexicon.rank(one), _COMMON_RANK)))
 
 
-def _unglue(word: str, lexicon: Lexicon) -> str:
+def _cased(written: str, word: str) -> str:
+    return word.upper() if written.isupper() else written[0] + word[1:]
+
+
+def _unglue_runs(word: str, runs: re.Pattern[str], lexicon: Lexicon) -> str:
+    return runs.sub(lambda run: _unglue(run[0], lexicon, is_phrase=True), word)
+
+
+def _unglue(word: str, lexicon: Lexicon, *, is_phrase: bool = False) -> str:
     humps = _CAMEL_CASE.findall(word)
     if len(humps) > 2 and all(hump in "AI" or _is_word(hump, lexicon) for hump in humps):
         return " ".join(humps)
-    is_phrase = len(word) >= _SHORTEST_PHRASE
-    if len(word) < _SHORTEST_GLUED or (word.istitle() and not is_phrase):
+    is_phrase |= len(word) >= _SHORTEST_PHRASE
+    if not is_phrase and (len(word) < _SHORTEST_GLUED or word.istitle()):
         return word
     words, cost = lexicon.segment(word)
     if is_phrase:
