@@ -2,6 +2,7 @@
 
 import io
 import json
+import threading
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import partial
@@ -182,13 +183,20 @@ def test_an_unknown_schema_is_a_dead_letter_and_is_not_asked_for_each_time(regis
     assert registry.requests < 10
 
 
+def test_a_schema_that_reaches_the_registry_a_moment_late_is_used(registry, client):
+    message, schemas = avro(client), registry.schemas
+    registry.schemas = []
+    threading.Timer(0.3, setattr, [registry, "schemas", schemas]).start()
+    assert reader(registry.url).read(message).text == TEXT
+
+
 def test_junk_with_many_schema_ids_ends_its_batch_early_and_verifies_the_registry_once(registry):
     partition, guard = Partition(0), MappingGuard(Settings.model_validate({}))
     partition.fetched += [(Message(b"\0" + n.to_bytes(4) + b"junk"), 1) for n in range(1, 5000)]
     intake = Intake(reader(registry.url), guard, 5000, lambda *_: None)
     letters = intake.next_batch(partition).events + intake.next_batch(partition).events
     assert {letter.cause for letter in letters} == {"unknown_schema"} and partition.fetched
-    assert registry.requests == len(letters) + 1
+    assert registry.requests == len(letters) + 2
 
 
 def test_a_damaged_record_is_a_dead_letter_that_does_not_quote_it(registry, client):

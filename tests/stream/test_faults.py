@@ -209,7 +209,7 @@ def test_a_triton_outage_pauses(stream, own_triton, workshop, tmp_path, fault):
     assert '"lost"' not in worker.log()
 
 
-@pytest.mark.parametrize("status", ["INTERNAL", "UNAVAILABLE"])
+@pytest.mark.parametrize("status", ["INTERNAL", "UNAVAILABLE", "INVALID_ARGUMENT"])
 def test_one_broken_triton_replica_of_two_costs_no_comment_its_verdict(stream, triton, status):
     with broken_replica(grpc.StatusCode[status]) as broken:
         worker = stream.start(triton=f"ipv4:{triton.address},{broken}")

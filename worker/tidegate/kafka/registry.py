@@ -1,9 +1,11 @@
 """Decodes records whose schemas are in a schema registry, with confluent-kafka's deserializers."""
 
 import io
+import math
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -20,6 +22,8 @@ Decoder = Callable[[bytes], Any]
 
 _NO_SUCH_SCHEMA = (400, 404, 422)
 _UNKNOWN_FOR_SECONDS = 10
+# A registry's replica may not have a new schema yet. Junk must not cause that wait often.
+_LAG_SECONDS, _SECONDS_BETWEEN_WAITS = 1, 60
 
 
 class Registry:
@@ -33,7 +37,7 @@ class Registry:
             raise TidegateError(f"wrong setting schema_registry: {reason}") from None
         self._decoder = lru_cache(1000)(self._new_decoder)
         self._unknown: set[int | str] = set()
-        self._unknown_since = 0.0
+        self._unknown_since = -math.inf
 
     def verify(self) -> str:
         """Returns its address. Raises `OutageError` unless it answers and accepts this user."""
@@ -58,8 +62,13 @@ class Registry:
 
     def _known_decoder(self, schema_id: int | str) -> Decoder:
         """The first unknown id verifies the registry. For a while, each then costs one request."""
-        if time.monotonic() - self._unknown_since > _UNKNOWN_FOR_SECONDS:
+        quiet_seconds = time.monotonic() - self._unknown_since
+        if quiet_seconds > _UNKNOWN_FOR_SECONDS:
             self._unknown.clear()
+        if quiet_seconds > _SECONDS_BETWEEN_WAITS:
+            with suppress(SchemaRegistryError):
+                return self._decoder(schema_id)
+            time.sleep(_LAG_SECONDS)
         if schema_id not in self._unknown:
             try:
                 return self._decoder(schema_id)

@@ -38,6 +38,10 @@ class _ReplicaError(OutageError):
     """One replica's fault, which the next may not share."""
 
 
+class _MisfitError(TidegateError):
+    """A replica's configuration does not fit this worker."""
+
+
 class TritonEngine:
     """Each request goes to the next replica, so one that fails at once is simply tried again."""
 
@@ -75,6 +79,9 @@ class TritonEngine:
                 scored = self._request(batch)
             except (ScoringError, _ReplicaError) as error:
                 fault = error
+                continue
+            except _MisfitError as error:
+                fault = fault or error  # It is fatal only if no replica says anything else.
                 continue
             if fault and time.monotonic() - self._warned_at > _WARNING_SECONDS:
                 self._warned_at = time.monotonic()
@@ -115,7 +122,7 @@ class TritonEngine:
         if status == "INTERNAL":
             return ScoringError(f"{self._where} raised: {detail}")
         if status in _MISFITS:
-            return TidegateError(f"{self._where} refused the request: {detail}")
+            return _MisfitError(f"{self._where} refused the request: {detail}")
         kind = _ReplicaError if status in ("NOT_FOUND", "UNAVAILABLE") else OutageError
         return kind(f"cannot reach {self._where}: {detail}")
 
