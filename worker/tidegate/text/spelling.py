@@ -41,10 +41,12 @@ def plain_spelling(text: str, lexicon: Lexicon) -> str:
         )
     words, changes, strange = _WORD.findall(text), {}, set()
     for word in lexicon.unknown(words):
+        if len(word) <= 2:
+            continue
         respell = _remembered if len(word) <= _LONGEST_REMEMBERED else _respell
-        if len(word) > 2 and (plain := respell(word, lexicon)) != word:
+        if (plain := respell(word, lexicon)) != word:
             changes[word] = plain
-        elif len(word) > 2:
+        else:
             strange.add(word)
     if strange:
         changes |= _guesses(strange, len(words), changes, lexicon)
