@@ -98,5 +98,7 @@ def test_the_api_keeps_to_its_openapi_document(service, tmp_path):
     assert service.http.get("/", follow_redirects=True).url.path == "/docs"
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{service.url}/openapi.json"]
     options = ["--seed=1", "--max-examples=40", "--checks=all", "--suppress-health-check=all"]
+    # One request holds the most comments allowed, which a busy machine takes a while to score.
+    options.append(f"--request-timeout={service.http.timeout.read}")
     done = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0 and "Tested: 1" in done.stdout, done.stdout + done.stderr
