@@ -6,6 +6,7 @@ import threading
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from confluent_kafka.schema_registry import (
@@ -188,6 +189,22 @@ def test_a_schema_that_reaches_the_registry_a_moment_late_is_used(registry, clie
     registry.schemas = []
     threading.Timer(0.3, setattr, [registry, "schemas", schemas]).start()
     assert reader(registry.url).read(message).text == TEXT
+
+
+def test_the_wait_for_a_late_schema_comes_once_a_minute(registry, monkeypatch):
+    waits = []
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now, sleep=waits.append)
+    monkeypatch.setattr("tidegate.kafka.registry.time", clock)
+    read, junk = reader(registry.url).read, Message(b"\0\xff\0\0\7junk")
+    for _ in range(10):
+        read(junk)
+        clock.now += 11
+    assert waits == [1, 1]
+    read = reader(f"{registry.url}/wrong").read
+    for _ in range(5):
+        with pytest.raises(OutageError):
+            read(junk)
+    assert waits == [1, 1, 1]
 
 
 def test_junk_with_many_schema_ids_ends_its_batch_early_and_verifies_the_registry_once(registry):

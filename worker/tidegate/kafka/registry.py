@@ -37,7 +37,7 @@ class Registry:
             raise TidegateError(f"wrong setting schema_registry: {reason}") from None
         self._decoder = lru_cache(1000)(self._new_decoder)
         self._unknown: set[int | str] = set()
-        self._unknown_since = -math.inf
+        self._unknown_since = self._waited_at = -math.inf
 
     def verify(self) -> str:
         """Returns its address. Raises `OutageError` unless it answers and accepts this user."""
@@ -62,12 +62,13 @@ class Registry:
 
     def _known_decoder(self, schema_id: int | str) -> Decoder:
         """The first unknown id verifies the registry. For a while, each then costs one request."""
-        quiet_seconds = time.monotonic() - self._unknown_since
-        if quiet_seconds > _UNKNOWN_FOR_SECONDS:
+        now = time.monotonic()
+        if now - self._unknown_since > _UNKNOWN_FOR_SECONDS:
             self._unknown.clear()
-        if quiet_seconds > _SECONDS_BETWEEN_WAITS:
+        if now - self._waited_at > _SECONDS_BETWEEN_WAITS and schema_id not in self._unknown:
             with suppress(SchemaRegistryError):
                 return self._decoder(schema_id)
+            self._waited_at = now
             time.sleep(_LAG_SECONDS)
         if schema_id not in self._unknown:
             try:
