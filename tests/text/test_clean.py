@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tidegate.text.clean import clean, name_emoji
+from tidegate.text.clean import clean, in_words, name_emoji
 from tidegate.text.letters import as_displayed
 from tidegate.text.lexicon import Lexicon
 
@@ -125,16 +125,8 @@ def test_an_ornament_on_a_word_goes_and_one_that_stands_alone_stays():
     assert name_emoji("★shut★up✓ loser✓. ✓ 20°") == "shut up loser. ✓ 20°"
 
 
-@pytest.mark.parametrize(
-    ("written", "read"),
-    [
-        ("you are a Lsr and a MRON", "you are a Lsr and a MORON"),
-        ("the prty is good", "the prty is good"),  # Either "party" or "porty".
-        ("wir sind hier im mron", "wir sind hier im mron"),
-    ],
-)
-def test_a_vowel_is_put_back_only_where_one_word_fits_among_known_ones(written, read):
-    assert clean(written, Lexicon([*WORDS.split(), "party", "porty"])) == read
+def test_the_model_gets_a_hashtag_as_a_word():
+    assert in_words("#loser C# #1 https://a.example/#top") == "loser C# #1 https://a.example/#top"
 
 
 def test_one_glued_phrase_shows_that_shorter_runs_are_glued_too():

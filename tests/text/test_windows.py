@@ -2,8 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tidegate.text.lexicon import Lexicon
 from tidegate.text.passages import passages
-from tidegate.text.windows import bucket, cut, pack
+from tidegate.text.windows import bucket, cut, pack, runs_around
+
+LEXICON = Lexicon(["the", "we"])
 
 
 @given(st.integers(0, 300), st.integers(2, 40), st.integers(0, 20))
@@ -46,7 +49,7 @@ def test_every_token_is_in_a_window_whose_span_covers_its_passage(lengths, size)
 def test_passages_cover_the_text_in_order(text, times):
     text *= times
     covered = 0
-    for start, end in passages(text):
+    for start, end in passages(text, LEXICON):
         assert 0 <= start <= covered <= end and covered - start in (0, 40)
         covered = end
     assert covered == len(text)
@@ -55,9 +58,21 @@ def test_passages_cover_the_text_in_order(text, times):
 @pytest.mark.parametrize("before", [795, 799, 1598])
 def test_a_cut_where_there_is_no_space_splits_no_word(before):
     text = "好" * before + "你这个大笨蛋" + "好" * 100
-    assert any("你这个大笨蛋" in text[start:end] for start, end in passages(text))
+    assert any("你这个大笨蛋" in text[start:end] for start, end in passages(text, LEXICON))
 
 
 def test_a_wrapped_line_is_one_passage_with_the_next():
     text = "The first sentence is rather long, and it ends here. " * 2 + "One day I will\nfind you."
-    assert text[slice(*passages(text)[-1])] == "One day I will\nfind you."
+    assert text[slice(*passages(text, LEXICON)[-1])] == "One day I will\nfind you."
+
+
+@pytest.mark.parametrize(("word", "count"), [("We", 3), ("Wendy", 2), ("we", 2)])
+def test_a_common_word_with_a_capital_starts_a_sentence(word, count):
+    text = f"This sentence is {'so ' * 40}long. No full stop follows here {word} sat down"
+    assert len(passages(text, LEXICON)) == count
+
+
+def test_runs_take_in_a_passage_and_fit_a_window():
+    parts = [((n, n + 1), [n] * length) for n, length in enumerate([1, 1, 1, 1, 1, 9])]
+    runs = [tokens for _, tokens in runs_around(parts, (3, 4), 8)]
+    assert runs == [[1, 2, 3], [2, 3], [2, 3, 4], [3], [3, 4]]

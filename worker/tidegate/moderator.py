@@ -48,7 +48,7 @@ class Moderator:
         self._reader = self.model.reader()
         self.use_policy(policy)
         engine = engine or _open_engine(self.model, device, triton, triton_options)
-        self._scorer = Scorer(self.model.manifest, engine)
+        self._scorer = Scorer(self.model.manifest, self._reader, engine)
         try:
             self.verify()
         except BaseException:

@@ -9,7 +9,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from tidegate.text.clean import clean, name_emoji
+from tidegate.text.clean import clean, in_words
 from tidegate.text.lexicon import Lexicon
 from tidegate.text.reader import MAX_DISTINCT_BYTES, Reader
 from tidegate_training.data.sources import Examples
@@ -51,7 +51,7 @@ def clean_texts(texts: Sequence[str], words: Sequence[str]) -> list[str]:
     """The texts as a tokenizer gets them."""
     lexicon = Lexicon(words)
     return in_chunks(
-        lambda part: [name_emoji(clean(text[:MAX_DISTINCT_BYTES], lexicon)) for text in part], texts
+        lambda part: [in_words(clean(text[:MAX_DISTINCT_BYTES], lexicon)) for text in part], texts
     )
 
 

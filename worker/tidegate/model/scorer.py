@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tidegate.assessment import PARTLY_READ, Assessment, Tier
 from tidegate.errors import OutageError, ScoringError
+from tidegate.model.closer_look import CloserLook
 from tidegate.model.engines import Engine, Scored
 from tidegate.model.manifest import Manifest
-from tidegate.text.reader import Reading
+from tidegate.text.passages import Span
+from tidegate.text.reader import Reader, Reading
 from tidegate.text.windows import bucket
 
 TOLERANCE = 0.02
@@ -25,9 +28,19 @@ _TIERS: list[Tier | None] = ["screen", "hybrid", None]
 _Started = list[tuple[NDArray[np.intp], Future[Scored]]]
 
 
+class _Read(NamedTuple):
+    """A row for each window. A tier of -1 marks one that was left unread."""
+
+    owners: NDArray[np.intp]
+    spans: list[Span]
+    scores: NDArray[np.float64]
+    tiers: NDArray[np.int_]
+
+
 class Scorer:
-    def __init__(self, manifest: Manifest, engine: Engine) -> None:
+    def __init__(self, manifest: Manifest, reader: Reader, engine: Engine) -> None:
         self._manifest = manifest
+        self._closer_look = CloserLook(manifest, reader)
         self._engine = engine
 
     def submit(self, readings: Sequence[Reading]) -> Callable[[], list[Assessment]]:
@@ -40,7 +53,8 @@ class Scorer:
         windows = [window for reading in readings for window in reading.windows]
         owners = np.repeat(np.arange(len(readings)), counts)
         firsts = np.cumsum(counts) - counts
-        ends = np.cumsum(np.fromiter(map(len, windows), np.intp))
+        lengths = np.fromiter(map(len, windows), np.intp)
+        ends = np.cumsum(lengths)
         tokens_before = np.append(0, ends)[firsts[owners]]
         first_round = np.flatnonzero(ends - tokens_before <= HYBRID_TOKENS)
         started = self._start(windows, first_round)
@@ -51,9 +65,10 @@ class Scorer:
             _collect(started, scores, tiers)
             while len(rows := self._next_round(windows, owners, tiers)):
                 _collect(self._start(windows, rows), scores, tiers)
-            if not np.isfinite(scores).all():
-                raise ScoringError("the model gave a score that is not a number")
-            return self._assess(readings, owners, firsts, scores, tiers)
+            spans = [span for reading in readings for span in reading.spans]
+            read = _Read(owners, spans, scores, tiers)
+            spent = np.bincount(owners, lengths * (tiers == 1), len(readings))
+            return self._assess(readings, self._looked_closer(readings, read, spent))
 
         return finish
 
@@ -93,31 +108,37 @@ class Scorer:
                 rows += unread[ends <= max(left, _SMALLEST_ROUND_TOKENS, ends[0])].tolist()
         return np.array(rows, np.intp)
 
-    def _assess(
-        self,
-        readings: Sequence[Reading],
-        owners: NDArray[np.intp],
-        firsts: NDArray[np.intp],
-        scores: NDArray[np.float64],
-        tiers: NDArray[np.int_],
-    ) -> list[Assessment]:
-        labels = self._manifest.labels
+    def _looked_closer(
+        self, readings: Sequence[Reading], read: _Read, spent: NDArray[np.float64]
+    ) -> _Read:
+        looks = self._closer_look.choose(readings, read.scores, HYBRID_TOKENS - spent)
+        if not looks:
+            return read
+        owners, spans, windows, weights = zip(*looks, strict=True)
+        scores, tiers = np.zeros((len(looks), read.scores.shape[1])), np.full(len(looks), -1)
+        _collect(self._start(list(windows), np.arange(len(looks))), scores, tiers)
+        return _Read(
+            np.append(read.owners, owners),
+            [*read.spans, *spans],
+            np.vstack([read.scores, scores * np.array(weights)[:, None]]),
+            np.append(read.tiers, tiers),
+        )
+
+    def _assess(self, readings: Sequence[Reading], read: _Read) -> list[Assessment]:
+        labels, (owners, spans, scores, tiers) = self._manifest.labels, read
         worst = np.zeros((len(readings), len(labels)))
         costliest = np.full(len(readings), -1)
         np.maximum.at(worst, owners, scores)
         np.maximum.at(costliest, owners, tiers)
-        highest = scores.max(axis=1)
+        rising = np.argsort(-scores.max(axis=1), kind="stable")[::-1]
+        worst_rows = dict(zip(owners[rising].tolist(), rising.tolist(), strict=True))
+        partly_read = set(owners[tiers < 0].tolist())
         assessments = []
-        rows = zip(
-            readings, firsts.tolist(), worst.round(6).tolist(), costliest.tolist(), strict=True
-        )
-        for reading, first, row, tier in rows:
-            spans, reasons = reading.spans, reading.reasons
-            span = spans[0] if spans else None
-            if len(spans) > 1:
-                span = spans[highest[first : first + len(spans)].argmax()]
-                if tiers[first + len(spans) - 1] < 0 and PARTLY_READ not in reasons:
-                    reasons = [*reasons, PARTLY_READ]
+        rows = zip(readings, worst.round(6).tolist(), costliest.tolist(), strict=True)
+        for owner, (reading, row, tier) in enumerate(rows):
+            span, reasons = spans[worst_rows[owner]] if reading.windows else None, reading.reasons
+            if owner in partly_read and PARTLY_READ not in reasons:
+                reasons = [*reasons, PARTLY_READ]
             by_label = dict(zip(labels, row, strict=True))
             assessments.append(Assessment(by_label, span, reading.language, reasons, _TIERS[tier]))
         return assessments
@@ -127,6 +148,8 @@ def _collect(started: _Started, scores: NDArray[np.float64], tiers: NDArray[np.i
     try:
         for rows, future in started:
             scores[rows], tiers[rows] = future.result()
+        if not np.isfinite(scores).all():
+            raise ScoringError("the model gave a score that is not a number")
     finally:
         for _, future in started:
             future.cancel()

@@ -26,18 +26,19 @@ _TAG = re.compile(
 _ATTRIBUTE_NAME = re.compile(r" [\w-]{1,30}=|[\"']")
 _EMPHASIS = re.compile(r"(\*\*|__|~~|\|\||`)([^\W_]{1,40})\1")
 _SINGLE_EMPHASIS = re.compile(r"\b([a-zA-Z]{0,20})([*_])([a-zA-Z]{1,20})\2([a-zA-Z]{0,20})\b")
-_EMOJI = regex.compile(
+EMOJI = regex.compile(
     r"\p{Regional_Indicator}{2}"
     r"|\p{Extended_Pictographic}\p{Emoji_Modifier}?"
     r"(?:\u200d\p{Extended_Pictographic}\p{Emoji_Modifier}?){0,4}"
 )
 _REPEATED_EMOJI = regex.compile(r"((\p{Extended_Pictographic}\p{Emoji_Modifier}?) ?\2)(?: ?\2)++")
 _ORNAMENT = regex.compile(r"(?V1)(?<=(\p{L})?)[\p{So}--\p{Emoji}](?=(\p{L})?)")
+_HASH = re.compile(r"#(?<!\S#)(?=[^\W\d_])")
 _MOST_REPEATS = 2
 
 
 def clean(text: str, lexicon: Lexicon) -> str:
-    """Undo markup and disguises, and leave single spaces. Emoji stay, for `name_emoji`."""
+    """Undo markup and disguises, and leave single spaces. Emoji stay, for `in_words`."""
     if "&" in text:
         was_turned = OVERRIDE in text
         for _ in range(2):  # Exports often escape twice.
@@ -55,6 +56,11 @@ def clean(text: str, lexicon: Lexicon) -> str:
     return plain_spelling(text.replace("\n", "  "), lexicon)
 
 
+def in_words(text: str) -> str:
+    """Cleaned text as the tokenizer gets it. A `#` would break a word into other tokens."""
+    return name_emoji(_HASH.sub("", text) if "#" in text else text)
+
+
 def name_emoji(text: str) -> str:
     """Write each emoji as its bracketed English name, which the encoder has words for.
 
@@ -65,9 +71,9 @@ def name_emoji(text: str) -> str:
         return text
     text = _REPEATED_EMOJI.sub(r"\1", _ORNAMENT.sub(_without_ornament, text))
     separators = [
-        one for one, count in Counter(_EMOJI.findall(text)).items() if count > _MOST_REPEATS
+        one for one, count in Counter(EMOJI.findall(text)).items() if count > _MOST_REPEATS
     ]
-    named = _EMOJI.sub(lambda found: " " if found[0] in separators else _emoji_name(found[0]), text)
+    named = EMOJI.sub(lambda found: " " if found[0] in separators else _emoji_name(found[0]), text)
     return "".join([named, *map(_emoji_name, separators)])
 
 

@@ -28,6 +28,8 @@ _FEWEST_OTHER_LETTERS = 4
 _FEWEST_KNOWN_LETTERS = 6
 # A lexicon's rare short words are mostly other languages' common ones ("und").
 _SHORT_WORD, _USUAL_RANK = 3, 4000
+# Given all of a short text, the detector mostly names one language. So its two ends are compared.
+_WORDS_OF_AN_END, _FEWEST_WORDS_TO_SWITCH = 12, 10
 
 
 class Languages:
@@ -36,6 +38,7 @@ class Languages:
     def __init__(self, codes: Sequence[str], lexicon: Lexicon) -> None:
         self._codes = frozenset(codes)
         self._only = codes[0] if len(codes) == 1 else None
+        self._believed = self._codes | _WIDELY_WRITTEN
         self._lexicon = lexicon
 
     def identify(self, text: str) -> tuple[str | None, bool]:
@@ -87,6 +90,25 @@ class Languages:
                 runs.append([])
         return " ".join(filter(None, (self._kept(run, language) for run in runs)))
 
+    def sides(self, text: str) -> list[str]:
+        """The two parts of a text that changes language, for a model of several; else nothing.
+
+        The time that it takes grows with the square of the words.
+        """
+        words = _detectable(text).split()
+        if len(self._codes) < 2 or len(words) < _FEWEST_WORDS_TO_SWITCH:
+            return []
+        reach = min(_WORDS_OF_AN_END, len(words) // 2)
+        (first, _), (last, _) = _evidence(words[:reach]), _evidence(words[-reach:])
+        if first == last or not self._believed.issuperset([first, last]):
+            return []
+        best, place = _evidence(words)[1], 0
+        for at in range(2, len(words) - 1):
+            (before, one), (after, other) = _evidence(words[:at]), _evidence(words[at:])
+            if (before, after) == (first, last):
+                best, place = max((best, place), (one + other, at))
+        return [" ".join(words[:place]), " ".join(words[place:])] if place else []
+
     def _is_own(self, token: str) -> bool:
         if _OTHER_SCRIPT.search(token) and _detect(token, guess=True)[:1] == [self._only]:
             return True
@@ -122,11 +144,21 @@ class Languages:
 
 def _detect(text: str, *, guess: bool) -> list[str]:
     """The codes of the languages in the text, the largest first. Unguessed, short text has none."""
-    if not text.isascii():
-        text = _UNDETECTABLE.sub(" ", text)
     found: list[str] = []
-    for _, code, percent, _ in pycld2.detect(text, isPlainText=True, bestEffort=guess)[2]:
+    guesses = pycld2.detect(_detectable(text), isPlainText=True, bestEffort=guess)[2]
+    for _, code, percent, _ in guesses:
         if code != "un" and (percent >= _NOTABLE_PERCENT or not found):
             code = code.partition("-")[0]
             found.append(_OLD_CODES.get(code, code))
     return found
+
+
+def _evidence(words: Sequence[str]) -> tuple[str, float]:
+    """The likeliest language of these words, and how much of them speaks for it."""
+    _, size, guesses = pycld2.detect(" ".join(words), isPlainText=True, bestEffort=True)
+    _, code, percent, score = guesses[0]
+    return _OLD_CODES.get(code, code.partition("-")[0]), size * percent * score
+
+
+def _detectable(text: str) -> str:
+    return text if text.isascii() else str(_UNDETECTABLE.sub(" ", text))

@@ -10,7 +10,8 @@ USUAL_RANK = 10_000
 """A near miss is often a name or a rare word, so it is repaired only to a word above this."""
 
 _LONGEST_WORD = 15
-_SHORTEST_RESTORED = 5
+# A lexicon holds common misspellings too ("tht"), each far rarer than its word.
+_TIMES_RARER, _COMMONEST_MISSPELLING = 8, 2000
 _UNKNOWN_LETTER_COST = 6.0
 _UNKNOWN_WORD_COST = 6.0
 # Nearly any two or three letters are a rare word of some language, so short words must be common.
@@ -58,9 +59,9 @@ class Lexicon:
         fuller = [known for known in self._doubled.get(bare, ()) if _is_within(known, word)]
         return sorted(fuller, key=len, reverse=True) + [bare] * (bare in self._ranks)
 
-    def with_vowel(self, word: str) -> str | None:
-        """The usual word that this is but for a vowel inside it, if there is only one."""
-        return self._by_skeleton.get(word.lower())
+    def with_vowels(self, words: Iterable[str]) -> dict[str, list[str]]:
+        """For those that lack a vowel, the words that each may be, the commonest first."""
+        return {word: self._by_skeleton[word] for word in self._by_skeleton.keys() & words}
 
     def segment(self, letters: str) -> tuple[list[str], float]:
         """Split run-together ASCII letters into the likeliest words, in linear time.
@@ -97,13 +98,15 @@ class Lexicon:
         } | {"a": 5.0, "i": 5.0, "u": 8.0}
 
     @cached_property
-    def _by_skeleton(self) -> dict[str, str]:
-        words = defaultdict(set)
+    def _by_skeleton(self) -> dict[str, list[str]]:
+        words = defaultdict(list)
         for word, rank in self._ranks.items():
-            if rank < USUAL_RANK and len(word) >= _SHORTEST_RESTORED and word.isascii():
-                for vowel in _VOWEL.finditer(word, 1, len(word) - 1):
-                    words[word[: vowel.start()] + word[vowel.end() :]].add(word)
-        return {skeleton: found.pop() for skeleton, found in words.items() if len(found) == 1}
+            if rank < USUAL_RANK and len(word) > 3 and word.isascii():
+                places = (vowel.start() for vowel in _VOWEL.finditer(word, 1))
+                for skeleton in {word[:at] + word[at + 1 :] for at in places}:
+                    if self.rank(skeleton) > max(_TIMES_RARER * rank, _COMMONEST_MISSPELLING):
+                        words[skeleton].append(word)
+        return dict(words)
 
     @cached_property
     def _doubled(self) -> dict[str, list[str]]:

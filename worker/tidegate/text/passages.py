@@ -2,6 +2,8 @@
 
 import regex
 
+from tidegate.text.lexicon import Lexicon
+
 Span = tuple[int, int]
 """Where something starts and ends in a comment, in characters."""
 
@@ -15,6 +17,9 @@ _PASSAGE = regex.compile(
     rf"{_LETTER}{{16,800}}?{_SENTENCE_END}|{_LETTER}{{1,800}}(?:\s|\Z)|({_LETTER}{{1,800}})",
     regex.DOTALL,
 )
+# A capital shows where a sentence lacks its full stop, in a word too common to be a name.
+_BEFORE_A_CAPITAL = regex.compile(r" (?<=[^\s.,:;\p{Lu}] )(?=(\p{Lu}\p{Ll}{1,9}) \p{Ll})")
+_OPENER_RANK = 100
 _PADDING = regex.compile(r"(\p{Default_Ignorable_Code_Point}{8})\p{Default_Ignorable_Code_Point}++")
 
 
@@ -23,13 +28,16 @@ def unpadded(passage: str) -> str:
     return passage.strip() if passage.isascii() else str(_PADDING.sub(r"\1", passage)).strip()
 
 
-def passages(text: str) -> list[Span]:
+def passages(text: str, lexicon: Lexicon) -> list[Span]:
     """Spans that cover the text in order. A short comment is one; a long sentence is several.
 
     Where there is no space to cut at, they overlap, so that the cut hides no word.
     """
     if len(text) <= _WHOLE_UP_TO:
         return [(0, len(text))]
+    text = _BEFORE_A_CAPITAL.sub(
+        lambda gap: "\n" if lexicon.rank(gap[1]) < _OPENER_RANK else " ", text
+    )
     spans, back = [], 0
     for found in _PASSAGE.finditer(text):
         spans.append((found.start() - back, found.end()))

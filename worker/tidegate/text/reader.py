@@ -8,13 +8,14 @@ from itertools import chain
 from tokenizers import Tokenizer
 
 from tidegate.assessment import NOT_TEXT, PARTLY_READ, UNKNOWN_LANGUAGE
-from tidegate.text.clean import clean, name_emoji
+from tidegate.text.clean import clean, in_words
 from tidegate.text.language import Languages
 from tidegate.text.letters import OVERRIDE, as_displayed
 from tidegate.text.lexicon import Lexicon
 from tidegate.text.passages import Span, passages, unpadded
 from tidegate.text.tokens import Tokens
-from tidegate.text.windows import pack
+from tidegate.text.variants import variants
+from tidegate.text.windows import Passage, pack, runs_around
 
 MAX_CHARACTERS = 250_000
 MAX_DISTINCT_BYTES = 40_000
@@ -34,6 +35,9 @@ class Reading:
     language: str | None = None
     reasons: list[str] = field(default_factory=list)
     """Why the model cannot vouch for all of the comment."""
+    shown: str = ""
+    """What the model may see of `text`."""
+    passages: list[Passage] = field(default_factory=list)
 
 
 class Reader:
@@ -74,27 +78,51 @@ class Reader:
 
         `hide` is given a text's place and a cleaned passage, and returns what the model may see.
         """
-        readings, found = self._tokenize(texts, hide)
-        for text, reading, parts in zip(texts, readings, found, strict=True):
-            left, is_read_twice = MAX_TOKENS, bool(parts) and OVERRIDE in text
-            for span, tokens in pack(parts, self._size, self._overlap, apart=is_read_twice):
+        readings = self._tokenize(texts, hide)
+        for text, reading in zip(texts, readings, strict=True):
+            left, is_read_twice = MAX_TOKENS, bool(reading.passages) and OVERRIDE in text
+            for span, tokens in pack(
+                reading.passages, self._size, self._overlap, apart=is_read_twice
+            ):
                 if (left := left - len(tokens) - 2) < 0:
                     reading.reasons = [*dict.fromkeys([*reading.reasons, PARTLY_READ])]
                     break
                 reading.windows.append(self._first + tokens + self._last)
                 reading.spans.append(span)
+        self._add_variants(readings)
         return readings
+
+    def around(self, reading: Reading, place: int) -> list[Passage]:
+        """New windows, in which the sentence of the window at `place` has its neighbours."""
+        runs = runs_around(reading.passages, reading.spans[place], self._size)
+        framed = ((span, self._first + tokens + self._last) for span, tokens in runs)
+        return [(span, window) for span, window in framed if window not in reading.windows]
 
     def openings(self, texts: Sequence[str]) -> list[list[int]]:
         """As much of each text's start as fills one window; empty if there is nothing to read."""
-        found = self._tokenize([text[: 40 * self._size] for text in texts], None)[1]
-        starts = (list(chain(*(tokens for _, tokens in parts)))[: self._size] for parts in found)
+        readings = self._tokenize([text[: 40 * self._size] for text in texts], None)
+        starts = (list(chain(*(t for _, t in one.passages)))[: self._size] for one in readings)
         return [self._first + tokens + self._last if tokens else [] for tokens in starts]
+
+    def _add_variants(self, readings: Sequence[Reading]) -> None:
+        parts = [
+            (reading, part)
+            for reading in readings
+            if reading.windows
+            for part in variants(reading.shown, self._lexicon, self._languages)
+        ]
+        again = self._tokenize([part for _, part in parts], None) if parts else []
+        for (reading, _), part in zip(parts, again, strict=True):
+            whole = reading.passages[0][0][0], reading.passages[-1][0][1]
+            for _, tokens in pack(part.passages, self._size, self._overlap):
+                if (window := self._first + tokens + self._last) not in reading.windows:
+                    reading.windows.append(window)
+                    reading.spans.append(whole)
 
     def _tokenize(
         self, texts: Sequence[str], hide: Callable[[int, str], str] | None
-    ) -> tuple[list[Reading], list[list[tuple[Span, list[int]]]]]:
-        """Readings that lack their windows, and the tokens of each one's passages."""
+    ) -> list[Reading]:
+        """Readings that lack only their windows."""
         readings: list[Reading] = []
         placed: list[list[tuple[Span, int]]] = []
         distinct: dict[str, int] = {}
@@ -108,20 +136,25 @@ class Reader:
             reading = Reading(" ".join(numbers))
             reading.language, is_known = self._languages.identify(reading.text)
             reading.reasons = [UNKNOWN_LANGUAGE] * (not is_known) + [PARTLY_READ] * (not is_whole)
+            all_shown = []
             for cleaned in numbers:
                 shown = hide(place, cleaned) if hide else cleaned
                 shown = shown if is_known else self._languages.readable(shown, reading.language)
                 numbers[cleaned] = distinct.setdefault(shown, len(distinct))
+                all_shown.append(shown)
+            reading.shown = " ".join(all_shown)
             readings.append(reading)
             placed.append([(span, numbers[cleaned]) for span, cleaned in parts])
-        tokens = self._tokens.of(list(map(name_emoji, distinct)))
-        return readings, [[(span, tokens[n]) for span, n in parts if tokens[n]] for parts in placed]
+        tokens = self._tokens.of(list(map(in_words, distinct)))
+        for reading, numbered in zip(readings, placed, strict=True):
+            reading.passages = [(span, tokens[n]) for span, n in numbered if tokens[n]]
+        return readings
 
     def _passages(self, text: str) -> tuple[list[tuple[Span, str]], bool]:
         """The passages that hold anything, and whether they are all of the text."""
         cleaned: dict[str, str] = {}
         parts, left = [], MAX_DISTINCT_BYTES
-        for span, passage in _as_shown(text[:MAX_CHARACTERS]):
+        for span, passage in _as_shown(text[:MAX_CHARACTERS], self._lexicon):
             raw = unpadded(passage)
             if raw not in cleaned:
                 cleaned[raw] = self.clean(raw[:left])
@@ -133,8 +166,8 @@ class Reader:
         return parts, left >= 0 and len(text) <= MAX_CHARACTERS
 
 
-def _as_shown(text: str) -> Iterator[tuple[Span, str]]:
+def _as_shown(text: str, lexicon: Lexicon) -> Iterator[tuple[Span, str]]:
     """Only some sites obey a right-to-left override, so text with one is read both ways."""
     for shown in (as_displayed(text), text) if OVERRIDE in text else (text,):
-        for start, end in passages(shown):
+        for start, end in passages(shown, lexicon):
             yield (start, end), shown[start:end]

@@ -1,4 +1,4 @@
-"""Disguises of spelling: digits for letters, and repeated, missing, spaced or glued letters."""
+"""Disguises of spelling: digits for letters, and repeated, spaced or glued letters."""
 
 import functools
 import re
@@ -10,7 +10,6 @@ _LONGEST_REMEMBERED = 32
 # The shorter a word, the likelier that it splits into others by chance, as "Hitchcock" does.
 _SHORTEST_GLUED, _SHORTEST_PHRASE = 7, 17
 _COST_OF_WORDS, _COST_OF_A_PHRASE = 2.3, 3.3
-_MOST_STRANGE = 0.4
 
 _ADDRESS = re.compile(r"://|^\W*www\.|[a-z0-9]\.[a-z]{2,6}/", re.IGNORECASE)
 _WORD = re.compile(r"#?[a-zA-Z0-9@$]+(?:![a-zA-Z0-9@$]+)*")
@@ -39,8 +38,8 @@ def plain_spelling(text: str, lexicon: Lexicon) -> str:
         text = " ".join(
             (_join_spaced(text, lexicon) if _THREE_SPACED.search(text) else text).split()
         )
-    words, changes, strange = _WORD.findall(text), {}, set()
-    for word in lexicon.unknown(words):
+    changes, strange = {}, set()
+    for word in lexicon.unknown(_WORD.findall(text)):
         if len(word) <= 2:
             continue
         respell = _remembered if len(word) <= _LONGEST_REMEMBERED else _respell
@@ -48,27 +47,17 @@ def plain_spelling(text: str, lexicon: Lexicon) -> str:
             changes[word] = plain
         else:
             strange.add(word)
-    if strange:
-        changes |= _guesses(strange, len(words), changes, lexicon)
     if not changes:
         return text
+    # Beside a glued phrase, shorter runs are glued too.
+    if any(_GLUED_PHRASE.match(word.lstrip("@")) for word in changes):
+        changes |= {word: _unglue_runs(word, _GLUED_RUN, lexicon) for word in strange}
     return " ".join(
         token
         if _ADDRESS.search(token)
         else _WORD.sub(lambda word: changes.get(word[0], word[0]), token)
         for token in text.split(" ")
     )
-
-
-def _guesses(
-    strange: set[str], count: int, changes: dict[str, str], lexicon: Lexicon
-) -> dict[str, str]:
-    """Repairs that the passage's other words must vouch for. It has `count` in all."""
-    if any(_GLUED_PHRASE.match(word.lstrip("@")) for word in changes):
-        return {word: _unglue_runs(word, _GLUED_RUN, lexicon) for word in strange}
-    restored = {word: _cased(word, one) for word in strange if (one := lexicon.with_vowel(word))}
-    # In a language that the lexicon lacks, a near match is chance.
-    return restored if len(strange) - len(restored) <= _MOST_STRANGE * count else {}
 
 
 def _join_spaced(text: str, lexicon: Lexicon) -> str:

@@ -14,6 +14,10 @@ _PADDED_LENGTHS = np.array([8, 12, 16, 20, 24, 32, 40, 48, 64, 80, 96, 128, 192,
 MAX_BATCH_ROWS = 1024
 # A call to the model costs about as much as this many tokens of padding.
 _PADDING_TO_SAVE_A_CALL = 400
+_MOST_IN_A_RUN = 3
+
+Passage = tuple[Span, list[int]]
+"""Some of a comment: its place, and its tokens."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,8 +41,8 @@ def cut(tokens: list[int], size: int, overlap: int) -> list[list[int]]:
 
 
 def pack(
-    passages: Sequence[tuple[Span, list[int]]], size: int, overlap: int, *, apart: bool = False
-) -> Iterator[tuple[Span, list[int]]]:
+    passages: Sequence[Passage], size: int, overlap: int, *, apart: bool = False
+) -> Iterator[Passage]:
     """A comment's windows, each distinct one once. One that fits is one window, unless `apart`.
 
     In a longer one each sentence stands alone, where calm neighbours cannot dilute it. Two short
@@ -64,7 +68,17 @@ def pack(
                     yield span, window
 
 
-def _joined(passages: Sequence[tuple[Span, list[int]]]) -> tuple[Span, list[int]]:
+def runs_around(passages: Sequence[Passage], span: Span, size: int) -> Iterator[Passage]:
+    """Each run of a few passages that takes in `span`, and fits a window."""
+    place = next((at for at, ((start, _), _) in enumerate(passages) if start == span[0]), 0)
+    for first in range(max(0, place + 1 - _MOST_IN_A_RUN), place + 1):
+        for last in range(place, min(first + _MOST_IN_A_RUN, len(passages))):
+            whole, tokens = _joined(passages[first : last + 1])
+            if whole[1] >= span[1] and len(tokens) <= size:
+                yield whole, tokens
+
+
+def _joined(passages: Sequence[Passage]) -> Passage:
     if len(passages) == 1:
         return passages[0]
     span = min(start for (start, _), _ in passages), max(end for (_, end), _ in passages)
