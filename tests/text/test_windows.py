@@ -63,13 +63,13 @@ def test_a_cut_where_there_is_no_space_splits_no_word(before):
 
 def test_a_wrapped_line_is_one_passage_with_the_next():
     text = "The first sentence is rather long, and it ends here. " * 2 + "One day I will\nfind you."
-    assert text[slice(*passages(text, LEXICON)[-1])] == "One day I will\nfind you."
+    assert text[slice(*list(passages(text, LEXICON))[-1])] == "One day I will\nfind you."
 
 
 @pytest.mark.parametrize(("word", "count"), [("We", 3), ("Wendy", 2), ("we", 2)])
 def test_a_common_word_with_a_capital_starts_a_sentence(word, count):
     text = f"This sentence is {'so ' * 40}long. No full stop follows here {word} sat down"
-    assert len(passages(text, LEXICON)) == count
+    assert len(list(passages(text, LEXICON))) == count
 
 
 def test_runs_take_in_a_passage_and_fit_a_window():

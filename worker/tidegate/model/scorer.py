@@ -18,10 +18,10 @@ from tidegate.text.windows import bucket
 
 TOLERANCE = 0.02
 """How far a score may move with batch-mates, padding or the engine."""
-HYBRID_TOKENS = 1024
+HYBRID_TOKENS = 512
 """Once the hybrid has read this much of a comment, the rest stays unread. This bounds its cost."""
 
-_SMALLEST_ROUND_TOKENS = 192
+_SMALLEST_ROUND_TOKENS = 128
 _BATCH_TOKENS = 4096
 _TIERS: list[Tier | None] = ["screen", "hybrid", None]
 

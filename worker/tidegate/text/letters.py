@@ -1,6 +1,7 @@
 """Disguises made of characters: blank, reversed, decorative, stacked and look-alike ones."""
 
 import functools
+import re
 import unicodedata
 
 import regex
@@ -22,7 +23,7 @@ _INVISIBLE = regex.compile(
 )
 # Letters and symbols that look like a space.
 _BLANK = regex.compile("[\u115f\u1160\u2800\u3164\uffa0\U0001d159]")
-_OVERRIDDEN = regex.compile(f"(?<={OVERRIDE})[^\u202c\u202d\n]+")
+_OVERRIDDEN = re.compile(f"(?<={OVERRIDE})[^\u202c\u202d\n]{{2,}}")
 _RIGHT_TO_LEFT = regex.compile(r"(?=\p{L})[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
 _INDICATORS = regex.compile(r"\p{Regional_Indicator}+")
 _INDICATOR_LETTERS = {0x1F1E6 + place: ord("a") + place for place in range(26)}
@@ -50,7 +51,8 @@ def as_displayed(text: str) -> str:
     """Turn round what a right-to-left override shows backwards. The length stays the same."""
     if OVERRIDE not in text:
         return text
-    return str(_OVERRIDDEN.sub(lambda run: _turned(run[0]), text))
+    turned = functools.cache(_turned)
+    return _OVERRIDDEN.sub(lambda run: turned(run[0]), text)
 
 
 def _turned(run: str) -> str:

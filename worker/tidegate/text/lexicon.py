@@ -10,6 +10,7 @@ USUAL_RANK = 10_000
 """A near miss is often a name or a rare word, so it is repaired only to a word above this."""
 
 _LONGEST_WORD = 15
+_ENDING = 4
 # A lexicon holds common misspellings too ("tht"), each far rarer than its word.
 _TIMES_RARER, _COMMONEST_MISSPELLING = 8, 2000
 _UNKNOWN_LETTER_COST = 6.0
@@ -69,7 +70,7 @@ class Lexicon:
         Also returns the cost of a letter, which is about 2 for real words and 6 for noise: a word
         costs the logarithm of its rank (Zipf's law). Letters that fit no word stay joined.
         """
-        lower, cost_of = letters.lower(), self._costs.get
+        lower, cost_of, longest = letters.lower(), self._costs.get, self._longest_by_ending.get
         costs, starts = [0.0], [0]
         unknown, unknown_start = math.inf, 0
         for end in range(1, len(letters) + 1):
@@ -77,7 +78,8 @@ class Lexicon:
                 unknown, unknown_start = costs[-1] + _UNKNOWN_WORD_COST, end - 1
             unknown += _UNKNOWN_LETTER_COST
             best, best_start = unknown, unknown_start
-            for start in range(max(0, end - _LONGEST_WORD), end):
+            reach = longest(lower[end - _ENDING : end], _ENDING - 1)
+            for start in range(max(0, end - reach), end):
                 if (cost := cost_of(lower[start:end])) and costs[start] + cost < best:
                     best, best_start = costs[start] + cost, start
             costs.append(best)
@@ -96,6 +98,12 @@ class Lexicon:
             for word, rank in self._ranks.items()
             if word.isascii() and rank < _WORST_RANK_BY_LENGTH.get(len(word), math.inf)
         } | {"a": 5.0, "i": 5.0, "u": 8.0}
+
+    @cached_property
+    def _longest_by_ending(self) -> dict[str, int]:
+        """Most runs of letters end no word, which spares `segment` most of its search."""
+        words = sorted(self._costs, key=len)
+        return {w[-_ENDING:]: len(w) for w in words if _ENDING <= len(w) <= _LONGEST_WORD}
 
     @cached_property
     def _by_skeleton(self) -> dict[str, list[str]]:
