@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
+import pytest
 import torch
+from safetensors.torch import save_file
 from torch import nn
 
+from tidegate.errors import TidegateError
 from tidegate_training.checkpoint import restore
 
 
@@ -30,3 +33,9 @@ def test_a_released_checkpoint_goes_on_as_if_never_stopped():
     for pair in (resumed, unbroken, unbroken):
         three_steps(*pair)
     torch.testing.assert_close(resumed[0].state_dict(), unbroken[0].state_dict())
+
+
+def test_a_checkpoint_of_a_later_format_is_refused(tmp_path):
+    save_file({"scores": torch.zeros(1)}, tmp_path / "later", {"format": "2", "progress": "{}"})
+    with pytest.raises(TidegateError, match="newer Tidegate"):
+        restore(tmp_path / "later", *start())

@@ -11,6 +11,10 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from tidegate.errors import TidegateError
+
+_FORMAT = 1
+
 
 @dataclass
 class Progress:
@@ -34,13 +38,16 @@ def learning(network: nn.Module) -> dict[str, Tensor]:
 def write(path: Path, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
     tensors = {name: torch.as_tensor(value).cpu().contiguous() for name, value in tensors.items()}
     partial = path.with_suffix(".partial")
-    save_file(tensors, partial, {"format": "1", "progress": json.dumps(facts)})
+    save_file(tensors, partial, {"format": str(_FORMAT), "progress": json.dumps(facts)})
     partial.replace(path)
 
 
 def read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     with safe_open(path, "pt") as file:
-        return load_file(path), json.loads(file.metadata()["progress"])
+        stated = file.metadata()
+    if int(stated["format"]) > _FORMAT:
+        raise TidegateError(f"{path} was written by a newer Tidegate; upgrade to use it")
+    return load_file(path), json.loads(stated["progress"])
 
 
 def save(path: Path, network: nn.Module, optimizer: Any, progress: Progress) -> None:
