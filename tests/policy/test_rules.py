@@ -72,6 +72,16 @@ def test_a_disguise_does_not_hide_a_term_that_the_model_never_saw(ruled, kind):
     assert ruled.moderate([DISGUISES[kind]("please try zorblax today")])[0].rules == ["words"]
 
 
+def test_a_misspelt_term_matches_as_written_and_hides_nothing_from_the_model(tiny_settings):
+    rule = {"name": "typo", "action": "review", "terms": ["couuupon"]}
+    policy = Policy(communities={"game": {"rules": [rule]}})
+    texts = [("a couuupon", None), ("a couuupon", "game"), ("a coupon", "game")]
+    with Moderator(tiny_settings["model"], policy=policy) as moderator:
+        verdicts = moderator.moderate(Comment("1", text, community=place) for text, place in texts)
+    assert [verdict.rules for verdict in verdicts] == [[], ["typo"], []]
+    assert [verdict.labels for verdict in verdicts] == [["spam"]] * 3
+
+
 def test_a_community_adds_replaces_and_hides(tiny_settings):
     game = [
         {"name": "play", "action": "ignore", "terms": ["stab"]},

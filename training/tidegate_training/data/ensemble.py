@@ -54,7 +54,7 @@ def _windows(
 
     def cut(texts: Sequence[str]) -> Iterator[list[str]]:
         starts = [text[:characters] for text in texts]
-        for start, reading in zip(starts, reader.read(starts), strict=True):
+        for start, reading in zip(starts, reader.read_once(starts), strict=True):
             spans = Counter(reading.spans).items()
             yield [
                 part for span, count in spans for part in _overlapping(start[slice(*span)], count)

@@ -1,6 +1,7 @@
 """Reads comments the way a model does. Serving and training share it, so they cannot differ."""
 
 import copy
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
@@ -21,6 +22,10 @@ MAX_CHARACTERS = 250_000
 MAX_DISTINCT_BYTES = 40_000
 """In UTF-8, before or after cleaning. Blank and repeated passages do not count."""
 MAX_TOKENS = 10_000
+
+Hide = Callable[[int, str], str]
+
+_LETTERS = re.compile("[a-zA-Z]+")
 
 
 @dataclass(slots=True)
@@ -59,25 +64,31 @@ class Reader:
         self._languages = Languages(languages, self._lexicon)
         self._size = window - len(frame)
         self._overlap = overlap
+        self._misspelt_terms: dict[str, str] = {}
 
     def knowing(self, terms: Sequence[str]) -> Reader:
         """A reader that undoes disguises of these terms' words too."""
         reader = copy.copy(self)
-        words = " ".join(terms).lower().replace("-", " ").split()
         # A term such as "1d10t" is itself a disguise, which must still be undone for the model.
-        reader._lexicon = self._lexicon.with_words(filter(str.isalpha, words))
+        words = list(filter(str.isalpha, " ".join(terms).lower().replace("-", " ").split()))
+        reader._lexicon = self._lexicon.with_words(words)
+        reader._misspelt_terms = {w: plain for w in words if (plain := self.clean(w)) != w}
         return reader
 
     def clean(self, text: str) -> str:
         return clean(text, self._lexicon)
 
-    def read(
-        self, texts: Sequence[str], hide: Callable[[int, str], str] | None = None
-    ) -> list[Reading]:
-        """Clean, tokenize and cut.
+    def read(self, texts: Sequence[str], hide: Hide | None = None) -> list[Reading]:
+        """Clean, tokenize and cut each text, and its variants.
 
         `hide` is given a text's place and a cleaned passage, and returns what the model may see.
         """
+        readings = self.read_once(texts, hide)
+        self._add_variants(readings)
+        return readings
+
+    def read_once(self, texts: Sequence[str], hide: Hide | None = None) -> list[Reading]:
+        """Without the variants."""
         readings = self._tokenize(texts, hide)
         for text, reading in zip(texts, readings, strict=True):
             left, is_read_twice = MAX_TOKENS, bool(reading.passages) and OVERRIDE in text
@@ -89,7 +100,6 @@ class Reader:
                     break
                 reading.windows.append(self._first + tokens + self._last)
                 reading.spans.append(span)
-        self._add_variants(readings)
         return readings
 
     def around(self, reading: Reading, place: int) -> list[Passage]:
@@ -119,9 +129,7 @@ class Reader:
                     reading.windows.append(window)
                     reading.spans.append(whole)
 
-    def _tokenize(
-        self, texts: Sequence[str], hide: Callable[[int, str], str] | None
-    ) -> list[Reading]:
+    def _tokenize(self, texts: Sequence[str], hide: Hide | None) -> list[Reading]:
         """Readings that lack only their windows."""
         readings: list[Reading] = []
         placed: list[list[tuple[Span, int]]] = []
@@ -139,6 +147,7 @@ class Reader:
             all_shown = []
             for cleaned in numbers:
                 shown = hide(place, cleaned) if hide else cleaned
+                shown = self._respelt(shown) if self._misspelt_terms else shown
                 shown = shown if is_known else self._languages.readable(shown, reading.language)
                 numbers[cleaned] = distinct.setdefault(shown, len(distinct))
                 all_shown.append(shown)
@@ -149,6 +158,11 @@ class Reader:
         for reading, numbered in zip(readings, placed, strict=True):
             reading.passages = [(span, tokens[n]) for span, n in numbered if tokens[n]]
         return readings
+
+    def _respelt(self, passage: str) -> str:
+        """Rules match a term such as "idiooot" as it is written, but the model needs the word."""
+        terms = self._misspelt_terms
+        return _LETTERS.sub(lambda word: terms.get(word[0].lower(), word[0]), passage)
 
     def _passages(self, text: str) -> tuple[list[tuple[Span, str]], bool]:
         """The passages that hold anything, and whether they are all of the text."""
