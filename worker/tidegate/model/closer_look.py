@@ -17,6 +17,8 @@ from tidegate.text.reader import Reader, Reading
 # the band above the least, so that a slight change in one score makes no other jump.
 _LEAST_SUSPICION, _BAND = 0.15, 0.25
 _MOST_SENTENCES = 2
+# Few runs of sentences fit a shorter window: `en/1` would lose a fifth of its speed, for no gain.
+_SHORTEST_WINDOW = 64
 
 
 class Look(NamedTuple):
@@ -31,7 +33,7 @@ class Look(NamedTuple):
 class CloserLook:
     def __init__(self, manifest: Manifest, reader: Reader) -> None:
         reviews = np.array([manifest.thresholds[label].review for label in manifest.labels])
-        self._suspicion_of = (reviews <= 1) / reviews
+        self._suspicion_of = (reviews <= 1) / reviews * (manifest.window >= _SHORTEST_WINDOW)
         self._reader = reader
 
     def choose(

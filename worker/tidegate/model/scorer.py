@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ class Scorer:
         ends = np.cumsum(lengths)
         tokens_before = np.append(0, ends)[firsts[owners]]
         first_round = np.flatnonzero(ends - tokens_before <= HYBRID_TOKENS)
-        started = self._start(windows, first_round)
+        started = self._start(windows, first_round, is_awaited=False)
 
         def finish() -> list[Assessment]:
             scores = np.zeros((len(windows), len(self._manifest.labels)))
@@ -88,10 +89,12 @@ class Scorer:
     def close(self) -> None:
         self._engine.close()
 
-    def _start(self, windows: list[list[int]], rows: NDArray[np.intp]) -> _Started:
+    def _start(
+        self, windows: list[list[int]], rows: NDArray[np.intp], *, is_awaited: bool = True
+    ) -> _Started:
         chosen = windows if len(rows) == len(windows) else [windows[row] for row in rows]
         return [
-            (rows[batch.rows], self._engine.submit(batch))
+            (rows[batch.rows], self._engine.submit(replace(batch, is_awaited=is_awaited)))
             for batch in bucket(chosen, _BATCH_TOKENS)
         ]
 

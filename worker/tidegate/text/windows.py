@@ -27,6 +27,8 @@ class Batch:
     rows: NDArray[np.intp]
     input_ids: NDArray[np.int32]
     attention_mask: NDArray[np.int32]
+    is_awaited: bool = False
+    """Whether it ends work that is otherwise done. An engine may then score it first."""
 
 
 def cut(tokens: list[int], size: int, overlap: int) -> list[list[int]]:

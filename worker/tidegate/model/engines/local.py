@@ -1,10 +1,13 @@
 """TorchScript in this process, on the CPU or a GPU."""
 
+import itertools
 import os
 import threading
 import warnings
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
+from queue import Empty, PriorityQueue
 from typing import Any, BinaryIO
 
 import torch
@@ -76,12 +79,29 @@ class LocalEngine:
         self._device = device
         self._network = load_fastest(weights, device)
         self._pool = _single_core_threads() if device == "cpu" else ThreadPoolExecutor(1)
+        self._waiting = PriorityQueue[tuple[bool, int, Batch, Future[Scored]]]()
+        self._numbers = itertools.count()
 
     def submit(self, batch: Batch) -> Future[Scored]:
-        return self._pool.submit(self._score, batch)
+        future = Future[Scored]()
+        self._waiting.put((not batch.is_awaited, next(self._numbers), batch, future))
+        self._pool.submit(self._score_next)
+        return future
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
+        with suppress(Empty):
+            while True:
+                self._waiting.get_nowait()[-1].cancel()
+
+    def _score_next(self) -> None:
+        """An awaited batch goes first. Behind all the others, it would let the queue run dry."""
+        *_, batch, future = self._waiting.get_nowait()
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(self._score(batch))
+            except Exception as error:
+                future.set_exception(error)
 
     def _score(self, batch: Batch) -> Scored:
         try:
