@@ -10,7 +10,7 @@ import pytest
 from tests import tiny
 from tidegate import Comment, Moderator, TidegateError, Verdict
 from tidegate.model.engines.local import LocalEngine
-from tidegate.model.scorer import HYBRID_TOKENS
+from tidegate.text.reader import HYBRID_TOKENS
 
 
 @pytest.mark.parametrize("count", [0, 1, 2])

@@ -3,6 +3,7 @@ import pytest
 from tidegate.model.folder import ModelFolder
 from tidegate.text.language import Languages
 from tidegate.text.lexicon import Lexicon
+from tidegate.text.reader import HYBRID_TOKENS
 from tidegate.text.variants import variants
 
 WORDS = "what a the is this of you and nice day party porty clown true"
@@ -47,3 +48,11 @@ def test_a_variant_does_not_bring_back_what_a_rule_hides():
     )
     [plain] = reader.read([f"{ENGLISH} {GERMAN}"])
     assert hidden.windows == plain.windows and len(plain.windows) == 3
+
+
+def test_variants_leave_a_comment_within_what_the_hybrid_reads():
+    reader = ModelFolder.find("multi").reader()
+    text = " ".join(f"{number} ths 👏 tht" for number in range(55))
+    [once], [reading] = reader.read_once([text]), reader.read([text])
+    assert len(reading.windows) > len(once.windows)
+    assert sum(map(len, reading.windows)) <= HYBRID_TOKENS

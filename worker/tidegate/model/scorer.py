@@ -14,13 +14,11 @@ from tidegate.model.closer_look import CloserLook
 from tidegate.model.engines import Engine, Scored
 from tidegate.model.manifest import Manifest
 from tidegate.text.passages import Span
-from tidegate.text.reader import Reader, Reading
+from tidegate.text.reader import HYBRID_TOKENS, Reader, Reading
 from tidegate.text.windows import bucket
 
 TOLERANCE = 0.02
 """How far a score may move with batch-mates, padding or the engine."""
-HYBRID_TOKENS = 512
-"""Once the hybrid has read this much of a comment, the rest stays unread. This bounds its cost."""
 
 _SMALLEST_ROUND_TOKENS = 128
 _BATCH_TOKENS = 4096

@@ -22,6 +22,8 @@ MAX_CHARACTERS = 250_000
 MAX_DISTINCT_BYTES = 40_000
 """In UTF-8, before or after cleaning. Blank and repeated passages do not count."""
 MAX_TOKENS = 10_000
+HYBRID_TOKENS = 512
+"""Once the hybrid has read this much of a comment, the rest stays unread. This bounds its cost."""
 
 Hide = Callable[[int, str], str]
 
@@ -125,7 +127,10 @@ class Reader:
         for (reading, _), part in zip(parts, again, strict=True):
             whole = reading.passages[0][0][0], reading.passages[-1][0][1]
             for _, tokens in pack(part.passages, self._size, self._overlap):
-                if (window := self._first + tokens + self._last) not in reading.windows:
+                window = self._first + tokens + self._last
+                # A variant left unread would mark the comment as partly read.
+                has_room = sum(map(len, reading.windows)) + len(window) <= HYBRID_TOKENS
+                if has_room and window not in reading.windows:
                     reading.windows.append(window)
                     reading.spans.append(whole)
 
