@@ -95,8 +95,10 @@ class Languages:
 
         The time that it takes grows with the square of the words.
         """
+        if len(self._codes) < 2:
+            return []
         words = _detectable(text).split()
-        if len(self._codes) < 2 or len(words) < _FEWEST_WORDS_TO_SWITCH:
+        if len(words) < _FEWEST_WORDS_TO_SWITCH:
             return []
         reach = min(_WORDS_OF_AN_END, len(words) // 2)
         (first, _), (last, _) = _evidence(words[:reach]), _evidence(words[-reach:])
@@ -148,8 +150,7 @@ def _detect(text: str, *, guess: bool) -> list[str]:
     guesses = pycld2.detect(_detectable(text), isPlainText=True, bestEffort=guess)[2]
     for _, code, percent, _ in guesses:
         if code != "un" and (percent >= _NOTABLE_PERCENT or not found):
-            code = code.partition("-")[0]
-            found.append(_OLD_CODES.get(code, code))
+            found.append(_iso_code(code))
     return found
 
 
@@ -157,7 +158,12 @@ def _evidence(words: Sequence[str]) -> tuple[str, float]:
     """The likeliest language of these words, and how much of them speaks for it."""
     _, size, guesses = pycld2.detect(" ".join(words), isPlainText=True, bestEffort=True)
     _, code, percent, score = guesses[0]
-    return _OLD_CODES.get(code, code.partition("-")[0]), size * percent * score
+    return _iso_code(code), size * percent * score
+
+
+def _iso_code(detected: str) -> str:
+    code = detected.partition("-")[0]
+    return _OLD_CODES.get(code, code)
 
 
 def _detectable(text: str) -> str:

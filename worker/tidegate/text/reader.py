@@ -100,21 +100,24 @@ class Reader:
                 if (left := left - len(tokens) - 2) < 0:
                     reading.reasons = [*dict.fromkeys([*reading.reasons, PARTLY_READ])]
                     break
-                reading.windows.append(self._first + tokens + self._last)
+                reading.windows.append(self._framed(tokens))
                 reading.spans.append(span)
         return readings
 
     def around(self, reading: Reading, place: int) -> list[Passage]:
         """New windows, in which the sentence of the window at `place` has its neighbours."""
         runs = runs_around(reading.passages, reading.spans[place], self._size)
-        framed = ((span, self._first + tokens + self._last) for span, tokens in runs)
+        framed = ((span, self._framed(tokens)) for span, tokens in runs)
         return [(span, window) for span, window in framed if window not in reading.windows]
 
     def openings(self, texts: Sequence[str]) -> list[list[int]]:
         """As much of each text's start as fills one window; empty if there is nothing to read."""
         readings = self._tokenize([text[: 40 * self._size] for text in texts], None)
         starts = (list(chain(*(t for _, t in one.passages)))[: self._size] for one in readings)
-        return [self._first + tokens + self._last if tokens else [] for tokens in starts]
+        return [self._framed(tokens) if tokens else [] for tokens in starts]
+
+    def _framed(self, tokens: list[int]) -> list[int]:
+        return self._first + tokens + self._last
 
     def _add_variants(self, readings: Sequence[Reading]) -> None:
         parts = [
@@ -127,7 +130,7 @@ class Reader:
         for (reading, _), part in zip(parts, again, strict=True):
             whole = reading.passages[0][0][0], reading.passages[-1][0][1]
             for _, tokens in pack(part.passages, self._size, self._overlap):
-                window = self._first + tokens + self._last
+                window = self._framed(tokens)
                 # A variant left unread would mark the comment as partly read.
                 has_room = sum(map(len, reading.windows)) + len(window) <= HYBRID_TOKENS
                 if has_room and window not in reading.windows:
